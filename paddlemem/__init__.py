@@ -1,0 +1,40 @@
+"""A memory profiler for PaddlePaddle training. In a notebook: `%load_ext paddlemem`, then `%%paddlemem`."""
+
+from typing import TYPE_CHECKING, Any
+
+from paddlemem.errors import PaddlememError
+from paddlemem.version import __version__
+
+if TYPE_CHECKING:
+    from paddlemem.api import load, profile
+    from paddlemem.magic import load_ipython_extension, unload_ipython_extension
+    from paddlemem.result import Profile
+
+__all__ = [
+    "PaddlememError",
+    "Profile",
+    "__version__",
+    "load",
+    "load_ipython_extension",
+    "profile",
+    "unload_ipython_extension",
+]
+
+# Imported on first use, since every Python that a profiled run starts imports this package.
+_HOMES = {
+    "load": "api",
+    "profile": "api",
+    "Profile": "result",
+    "load_ipython_extension": "magic",
+    "unload_ipython_extension": "magic",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'paddlemem' has no attribute {name!r}")
+    return getattr(__import__(f"paddlemem.{_HOMES[name]}", fromlist=[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,112 @@
+"""From a run to its findings."""
+
+import functools
+import operator
+from collections import Counter
+from collections.abc import Sequence
+
+from paddlemem.analysis import flame, suspects, thresholds
+from paddlemem.analysis.findings import Findings, Remainder, Rise, Suspect, Verdict
+from paddlemem.analysis.forecast import forecast, room_bytes
+from paddlemem.analysis.judge import Judgement, judge, leading_process, verdict_of
+from paddlemem.analysis.phase import phase_of
+from paddlemem.analysis.privacy import presentable
+from paddlemem.analysis.series import steps_of
+from paddlemem.analysis.timeline import timeline
+from paddlemem.run.reader import ProcessLog, Run
+from paddlemem.run.records import Note
+from paddlemem.trend import Growth
+
+# Few enough for a saved notebook; the report asks for more.
+_CHART_POINTS = 240
+_GRAVITY: tuple[Verdict, ...] = ("leak", "growing", "inconclusive", "stable")
+
+_Growing = Sequence[tuple[Judgement, Growth]]
+
+
+def analyse(run: Run, share: bool = False, chart_points: int = _CHART_POINTS) -> Findings:
+    run = presentable(run, share)
+    leader, judgements = leading_process(run), judge(run)
+    verdict, reason = _overall_verdict(judgements, leader)
+    growing = [(j, j.growth) for j in judgements if j.growth and verdict_of(j)[0] == verdict]
+    found: list[Suspect] = []
+    remainders: list[Remainder] = []
+    for judgement, growth in growing:
+        its_suspects, its_remainders = suspects.explain(judgement, growth, run.windows)
+        found += its_suspects
+        remainders += its_remainders
+    found.sort(key=lambda suspect: -suspect.amount.grown_bytes)
+    peak = flame.traced_peak(run.windows)
+    return Findings(
+        name=run.manifest.name,
+        command=run.manifest.command,
+        started_unix_s=run.manifest.started_unix_s,
+        duration_s=run.duration_s,
+        ending=run.ending,
+        versions=_versions(run, leader),
+        verdict=verdict,
+        reason=reason,
+        steps=(steps_of(leader) or None) if leader else None,
+        rise=_rise(run, growing, found),
+        suspects=tuple(found),
+        remainders=tuple(remainders),
+        limit_bytes=run.samples[-1].limit_bytes if run.samples else None,
+        limit_source=run.samples[-1].limit_source if run.samples else None,
+        peak_bytes=max((sum(group.pss_bytes for group in sample.groups) for sample in run.samples), default=None),
+        peak_lines=flame.largest_lines(peak),
+        phases=tuple(leader.totals.values()) if leader else (),
+        timeline=timeline(run, leader, chart_points),
+        survivors_flame=flame.flame(_survivors(run, growing)),
+        peak_flame=flame.flame(peak),
+        notes=_notes(run),
+    )
+
+
+def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None) -> tuple[Verdict, str]:
+    """The gravest of them all. But "stable" needs evidence about the process that trains."""
+    own = [j for j in judgements if j.stretch.log is leader and j.is_traceable]
+    gravest = min(map(verdict_of, [*own, *judgements]), key=lambda pair: _GRAVITY.index(pair[0]), default=None)
+    has_few_steps = leader is not None and 0 < steps_of(leader) < thresholds.MIN_STEPS
+    if gravest and (gravest[0] != "stable" or (own and not has_few_steps)):
+        return gravest
+    return "inconclusive", "few_steps" if has_few_steps else "too_short"
+
+
+def _rise(run: Run, growing: _Growing, found: Sequence[Suspect]) -> Rise | None:
+    if not growing:
+        return None
+    # A device's memory is the scarcer, so its growth leads.
+    on_device = [pair for pair in growing if pair[0].memory == "device"]
+    together = on_device or growing
+    judgement, growth = max(together, key=lambda pair: pair[1].grown_bytes)
+    amount = functools.reduce(operator.add, (j.amount(g) for j, g in together))
+    top = next((s for s in found if (s.memory, s.process) == (judgement.memory, judgement.process)), None)
+    last = judgement.stretch.readings[-1]
+    room = room_bytes(run.samples, judgement.stretch.reading_at(growth.start).at_s, last.at_s)
+    can_forecast = judgement.memory == "host" and judgement.trend.shape == "rising"
+    return Rise(
+        judgement.memory,
+        amount,
+        top.phase if top else phase_of(judgement, growth),
+        forecast(amount, growth, room, last.steps) if can_forecast and room is not None else None,
+    )
+
+
+def _survivors(run: Run, growing: _Growing) -> Counter[suspects.Stack]:
+    """What survived while memory grew; without growth, what survived the last window."""
+    sizes: Counter[suspects.Stack] = Counter()
+    for judgement, growth in growing:
+        if judgement.is_traceable:
+            sizes += suspects.traced_growth(judgement, growth, run.windows)[0]
+    if not sizes and run.windows:
+        return suspects.survivors_of(run.windows[-1], suspects.old_slices(run.windows[-1]))
+    return sizes
+
+
+def _versions(run: Run, leader: ProcessLog | None) -> dict[str, str]:
+    found = {"python": leader.python, "paddle": leader.paddle} if leader else {}
+    return {**{name: version for name, version in found.items() if version}, **run.manifest.versions}
+
+
+def _notes(run: Run) -> tuple[Note, ...]:
+    return tuple({note.reason: note for note in run.notes}.values())

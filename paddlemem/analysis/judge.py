@@ -1,0 +1,153 @@
+"""Gives each kind of memory in each process its own verdict."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from paddlemem import trend
+from paddlemem.analysis import thresholds
+from paddlemem.analysis.findings import Amount, Memory, Verdict
+from paddlemem.analysis.series import Series, Stretch, steps_of, stretches
+from paddlemem.run.reader import ProcessLog, Run
+from paddlemem.run.records import Reading, Role
+from paddlemem.trend import Growth, Trend
+
+
+@dataclass(frozen=True)
+class Judgement:
+    stretch: Stretch
+    memory: Memory
+    process: Role
+    trend: Trend
+    is_traceable: bool = False  # memray windows in the stretch's process can explain it
+    heap: Trend | None = None
+    is_filling: bool = False
+
+    @property
+    def growth(self) -> Growth | None:
+        return None if self.is_filling else self.trend.growth
+
+    def busy_s(self, growth: Growth) -> float:
+        """How long the growth lasted."""
+        return max(self.stretch.reading_at(growth.end).busy_s - self.stretch.reading_at(growth.start).busy_s, 1e-3)
+
+    def amount(self, growth: Growth) -> Amount:
+        per_s = growth.rate * (growth.end - growth.start) / self.busy_s(growth)
+        return Amount(round(growth.grown_bytes), per_s, growth.rate if self.stretch.by_step else None)
+
+
+def leading_process(run: Run) -> ProcessLog | None:
+    """The one that trains, whose steps are the run's steps."""
+    logs = [log for log in run.processes if _is_worth_judging(log, run)]
+    return max(logs, key=lambda log: (steps_of(log), log.paddle is not None, log.role == "main"), default=None)
+
+
+def judge(run: Run) -> list[Judgement]:
+    leader, found = leading_process(run), list[Judgement]()
+    for log in run.processes:
+        if _is_worth_judging(log, run):
+            for stretch in stretches(log, is_over=run.ending is not None or not _is_present(log.pid, run)):
+                found += _judge_process(run, stretch)
+                if log is leader:
+                    found += _judge_from_outside(run, stretch)
+    return found
+
+
+def verdict_of(judgement: Judgement) -> tuple[Verdict, str]:
+    """The verdict, and the catalogue key of its reason."""
+    growth, shape, stretch = judgement.growth, judgement.trend.shape, judgement.stretch
+    if growth is None:
+        return "stable", "filling" if judgement.is_filling else (judgement.heap or judgement.trend).shape
+    if shape == "rising" and _has_lasted(judgement, growth):
+        return "leak", "leak"
+    if not stretch.is_over:
+        return "growing", "growing"
+    return "inconclusive", "late" if shape == "rising" else shape
+
+
+def _has_lasted(judgement: Judgement, growth: Growth) -> bool:
+    stretch, lasted_s = judgement.stretch, judgement.busy_s(growth)
+    first, last = stretch.reading_at(growth.start), stretch.reading_at(growth.end)
+    if last.epochs - first.epochs >= 2 and lasted_s >= thresholds.EPOCH_STRETCH_S:
+        return True
+    is_endless_loop = not last.epochs and (stretch.by_step or last.model_calls >= thresholds.MIN_MODEL_CALLS)
+    if lasted_s >= (thresholds.LONG_STRETCH_S if is_endless_loop or stretch.is_over else thresholds.LONG_FIRST_PASS_S):
+        return True
+    is_unprobed_child = judgement.process == "child" != stretch.log.role
+    if not stretch.is_over or (is_unprobed_child and lasted_s < thresholds.UNPROBED_STRETCH_S):
+        return False
+    if not stretch.by_step and last.steps:
+        return lasted_s >= thresholds.LASTING_TAIL_SHARE * last.busy_s
+    xs = judgement.trend.floor.xs
+    return growth.end - growth.start >= thresholds.LASTING_SHARE * (xs[-1] - xs[0])
+
+
+def _judge_process(run: Run, stretch: Stretch) -> Iterator[Judgement]:
+    if host := _judge_host(stretch):
+        yield host
+    if workers := stretch.group_series(run.samples, "worker", stretch.log.pid):
+        yield Judgement(stretch, "host", "worker", _fit_resident_alone(workers))
+    for index in sorted({device.index for reading in stretch.readings for device in reading.devices}):
+        if allocated := stretch.own_series(partial(_allocated_bytes, index)):
+            yield Judgement(stretch, "device", stretch.log.role, trend.fit(allocated.xs, allocated.ys))
+
+
+def _judge_from_outside(run: Run, stretch: Stretch) -> Iterator[Judgement]:
+    if shm := stretch.shm_series(run.samples):
+        yield Judgement(stretch, "shm", stretch.log.role, trend.fit(shm.xs, shm.ys))
+    children = {group.pid for sample in run.samples for group in sample.groups if group.role == "child"}
+    for pid in sorted(children - {log.pid for log in run.processes}):
+        series = stretch.group_series(run.samples, "child", pid)
+        if series and series.xs[-1] - series.xs[0] >= thresholds.MIN_LIFE_SHARE * (stretch.xs[-1] - stretch.xs[0]):
+            yield Judgement(stretch, "host", "child", _fit_resident_alone(series))
+
+
+def _judge_host(stretch: Stretch) -> Judgement | None:
+    """Resident memory is what kills a run. The heap says sooner, and with less noise, whether it is being kept."""
+    resident = stretch.own_series(lambda reading: reading.resident_bytes)
+    if resident is None:
+        return None
+    judgement = Judgement(stretch, "host", stretch.log.role, trend.fit(resident.xs, resident.ys), is_traceable=True)
+    in_use = stretch.own_series(lambda reading: reading.heap_bytes)
+    if in_use is None:
+        return judgement
+    heap, growth = trend.fit(in_use.xs, in_use.ys), judgement.trend.growth
+    if heap.growth:
+        heap_length = heap.growth.end - heap.growth.start
+        agrees = growth and judgement.trend.shape == heap.shape
+        leads = agrees and growth and growth.end - growth.start >= thresholds.RESIDENT_LEADS_SHARE * heap_length
+        return replace(judgement, trend=judgement.trend if leads else heap, heap=heap)
+    alone = _fit_resident_alone(resident)
+    is_filling = alone.growth is not None and _fills_reserved_heap(stretch, alone.growth)
+    return replace(judgement, trend=alone, heap=heap, is_filling=is_filling)
+
+
+def _fit_resident_alone(series: Series) -> Trend:
+    fitted = trend.fit(series.xs, series.ys, thresholds.RESIDENT_ALONE_BYTES)
+    is_steady = fitted.shape == "rising"
+    if fitted.growth and not is_steady and fitted.growth.grown_bytes < thresholds.RESIDENT_ALONE_UNSTEADY_BYTES:
+        return replace(fitted, shape="plateau", growth=None)
+    return fitted
+
+
+def _fills_reserved_heap(stretch: Stretch, growth: Growth) -> bool:
+    """An array from `np.empty` takes pages only as it is written. That shows as heap beyond resident memory."""
+    both = [(r.heap_bytes, r.resident_bytes) for r in stretch.readings if r.heap_bytes and r.resident_bytes]
+    return max(heap - resident for heap, resident in both) >= growth.grown_bytes / 2
+
+
+def _allocated_bytes(index: int, reading: Reading) -> int | None:
+    return next((device.allocated_bytes for device in reading.devices if device.index == index), None)
+
+
+def _is_worth_judging(log: ProcessLog, run: Run) -> bool:
+    if log.role == "main" or steps_of(log) or not log.readings:
+        return bool(log.readings)
+    seen_s = [sample.at_s for sample in run.samples if any(group.pid == log.pid for group in sample.groups)]
+    return log.role == "child" and bool(seen_s) and seen_s[-1] - seen_s[0] >= thresholds.MIN_LIFE_SHARE * run.duration_s
+
+
+def _is_present(pid: int, run: Run) -> bool:
+    """A process that no sample has named yet is new, or is counted among workers."""
+    seen = [any(group.pid == pid for group in sample.groups) for sample in run.samples]
+    return not any(seen) or seen[-1]

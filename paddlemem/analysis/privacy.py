@@ -1,0 +1,34 @@
+"""How a run's paths are shown, and what is left out of a shared report."""
+
+import re
+from dataclasses import replace
+from pathlib import PurePath
+
+from paddlemem.run.reader import Run
+from paddlemem.run.records import Frame
+
+_LIBRARY_PREFIX = re.compile(r"^.*/(?:site-packages|dist-packages|external-libraries|lib/python3\.\d+)/")
+
+
+def presentable(run: Run, share: bool) -> Run:
+    """Shortens paths. For sharing, also drops source lines, arguments, error texts and folders outside the project."""
+    directory = PurePath(run.manifest.directory)
+    windows = [replace(w, frames=tuple(_frame(f, directory, share) for f in w.frames)) for w in run.windows]
+    if not share:
+        return replace(run, windows=windows)
+    return replace(
+        run,
+        windows=windows,
+        manifest=replace(run.manifest, command=(), directory=""),
+        notes=[replace(note, detail="") for note in run.notes],
+    )
+
+
+def _frame(frame: Frame, directory: PurePath, share: bool) -> Frame:
+    path = PurePath(frame.file if frame.is_user_code else _LIBRARY_PREFIX.sub("", frame.file))
+    # From the root, or from /home, the relative path would still name the home folder.
+    if path.is_relative_to(directory) and len(directory.parts) > 2:
+        path = path.relative_to(directory)
+    elif path.parent == directory or (share and (path.is_absolute() or ".." in path.parts)):
+        path = PurePath(path.name)
+    return replace(frame, file=str(path), source=None if share else frame.source)

@@ -1,0 +1,127 @@
+"""Cuts a run into the series that are judged. Their axis is the step where there are steps, else busy time."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from paddlemem import trend
+from paddlemem.analysis import thresholds
+from paddlemem.run.reader import ProcessLog
+from paddlemem.run.records import GroupMemory, MachineSample, Reading, Role
+
+
+@dataclass(frozen=True)
+class Series:
+    xs: Sequence[float]
+    ys: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part of one process's life that has enough evidence to be judged."""
+
+    log: ProcessLog
+    readings: Sequence[Reading]
+    by_step: bool
+    is_over: bool
+
+    @cached_property
+    def xs(self) -> list[float]:
+        return [reading.steps if self.by_step else reading.busy_s for reading in self.readings]
+
+    @cached_property
+    def _times_s(self) -> list[float]:
+        return [reading.at_s for reading in self.readings]
+
+    def x_at(self, at_s: float) -> float:
+        return interpolate(self._times_s, self.xs, at_s)
+
+    def reading_at(self, x: float) -> Reading:
+        return self.readings[min(bisect.bisect_left(self.xs, x), len(self.xs) - 1)]
+
+    def covers(self, at_s: float) -> bool:
+        return self.readings[0].at_s <= at_s <= self.readings[-1].at_s
+
+    def own_series(self, value: Callable[[Reading], int | None]) -> Series | None:
+        points: list[tuple[float, float]] = []
+        set_up_bytes, previous_y, was_setting_up = 0, None, False
+        for index, (x, reading) in enumerate(zip(self.xs, self.readings, strict=True)):
+            # Busy time stands still during imports and model building, and what those add is not growth.
+            was_setting_up |= index > 0 and x == self.xs[index - 1]
+            if (y := value(reading)) is None:
+                continue
+            if was_setting_up and previous_y is not None:
+                set_up_bytes += y - previous_y
+            else:
+                points.append((x, y - set_up_bytes))
+            previous_y, was_setting_up = y, False
+        return self._series(points)
+
+    def group_series(self, samples: Sequence[MachineSample], role: Role, pid: int) -> Series | None:
+        points: list[tuple[float, float]] = []
+        for sample in samples:
+            group = _group(sample, role, pid)
+            if self.covers(sample.at_s) and (group or (points and role == "worker")):
+                x = self.x_at(sample.at_s)
+                # Workers can be replaced between two samples. What the new ones hold is then no part of the floor.
+                if group and group.carried_bytes < group.private_bytes:
+                    points.append((x, group.carried_bytes))
+                points.append((x, group.private_bytes if group else 0))
+        while points and not points[-1][1] and not self.by_step:
+            points.pop()
+        return self._series(points)
+
+    def shm_series(self, samples: Sequence[MachineSample]) -> Series | None:
+        known = [(s.at_s, s.shm_bytes) for s in samples if s.shm_bytes is not None and self.covers(s.at_s)]
+        return self._series([(self.x_at(at_s), shm_bytes) for at_s, shm_bytes in known])
+
+    def _series(self, points: list[tuple[float, float]]) -> Series | None:
+        if self.is_over and not self.by_step and points:
+            points = _without_clean_up(points)
+        if len(points) < trend.MIN_POINTS or points[0][0] == points[-1][0]:
+            return None
+        return Series(*zip(*points, strict=True))
+
+
+def stretches(log: ProcessLog, is_over: bool) -> list[Stretch]:
+    """The steps, and the time since the last of them, each if there is enough of it."""
+    if not log.readings:
+        return []
+    source = log.readings[-1].step_source
+    stepped = sorted((r for r in log.readings if r.at_step and r.step_source == source), key=lambda r: r.steps)
+    found = [Stretch(log, stepped, True, is_over)] if steps_of(log) >= thresholds.MIN_STEPS and stepped else []
+    tail = [r for r in log.readings if not r.at_step and r.steps == steps_of(log)]
+    if tail:
+        length_s, model_calls = tail[-1].busy_s - tail[0].busy_s, tail[-1].model_calls - tail[0].model_calls
+        longest_gap_s = max((b.busy_s - a.busy_s for a, b in itertools.pairwise(stepped)), default=0.0)
+        is_loop = not stepped and model_calls >= thresholds.MIN_MODEL_CALLS
+        needed_s = thresholds.MIN_MODEL_LOOP_S if is_loop else thresholds.MIN_BUSY_S
+        if length_s >= max(needed_s, thresholds.TAIL_GAP_RATIO * longest_gap_s):
+            found.append(Stretch(log, tail, False, is_over))
+    return found
+
+
+def steps_of(log: ProcessLog) -> int:
+    return log.readings[-1].steps if log.readings else 0
+
+
+def interpolate(xs: Sequence[float], ys: Sequence[float], x: float) -> float:
+    right = bisect.bisect_left(xs, x)
+    if right in (0, len(xs)):
+        return ys[min(right, len(ys) - 1)]
+    share = (x - xs[right - 1]) / (xs[right] - xs[right - 1])
+    return ys[right - 1] + share * (ys[right] - ys[right - 1])
+
+
+def _group(sample: MachineSample, role: Role, pid: int) -> GroupMemory | None:
+    return next((group for group in sample.groups if (group.role, group.pid) == (role, pid)), None)
+
+
+def _without_clean_up(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    """A function that returns frees all that it leaked, which must not read as memory given back."""
+    from_x = points[-1][0] - thresholds.CLEAN_UP_SHARE * (points[-1][0] - points[0][0])
+    top = max((index for index, (x, _) in enumerate(points) if x >= from_x), key=lambda index: points[index][1])
+    lowest_after = min(y for _, y in points[top:])
+    return points[: top + 1] if points[top][1] - lowest_after >= trend.NEGLIGIBLE_BYTES else points

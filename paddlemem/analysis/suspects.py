@@ -1,0 +1,108 @@
+"""Shares measured growth out among the lines whose allocations survived."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from paddlemem.analysis import thresholds
+from paddlemem.analysis.findings import Remainder, Suspect
+from paddlemem.analysis.judge import Judgement
+from paddlemem.analysis.phase import phase_of
+from paddlemem.analysis.series import interpolate
+from paddlemem.run.records import Frame, HeapWindow
+from paddlemem.trend import Growth
+
+Stack = tuple[Frame, ...]
+
+
+def user_frame(stack: Stack) -> Frame | None:
+    """The innermost frame of the user's own code."""
+    return next((frame for frame in reversed(stack) if frame.is_user_code), None)
+
+
+def explain(
+    judgement: Judgement, growth: Growth, windows: Sequence[HeapWindow]
+) -> tuple[list[Suspect], list[Remainder]]:
+    """Suspects and remainders, which add up to the growth."""
+    amount, process = judgement.amount(growth), judgement.process
+    if not judgement.is_traceable:
+        return [Suspect(judgement.memory, process, amount, phase_of(judgement, growth))], []
+    survivors, risen_bytes = traced_growth(judgement, growth, windows)
+    shares = {stack: size / risen_bytes for stack, size in survivors.items()}
+    suspects = [
+        Suspect("host", process, amount.share(share), phase_of(judgement, growth, stack), user_frame(stack), stack)
+        for stack, share in _believed(_by_line(shares))
+    ]
+    left = 1 - sum(suspect.amount.grown_bytes for suspect in suspects) / amount.grown_bytes
+    heap = judgement.heap
+    heap_share = min(heap.growth.grown_bytes / growth.grown_bytes if heap.growth else 0, 1) if heap else 1
+    outside = min(left, 1 - heap_share)
+    remainders = [
+        Remainder("overhead" if heap_share else "outside_heap", process, amount.share(outside)),
+        Remainder("unexplained" if shares else "untraced", process, amount.share(left - outside)),
+    ]
+    return suspects, [remainder for remainder in remainders if remainder.amount.grown_bytes > 0]
+
+
+def traced_growth(judgement: Judgement, growth: Growth, windows: Sequence[HeapWindow]) -> tuple[Counter[Stack], float]:
+    """The survivors of each stack, and how far the floor rose while they were allocated."""
+    survivors: Counter[Stack] = Counter()
+    risen_bytes = 0.0
+    for window_survivors, window_rise in _growth_in_each(judgement, growth, windows):
+        if window_survivors.total() >= thresholds.WINDOW_EXPLAINS_SHARE * window_rise:
+            survivors += window_survivors
+            risen_bytes += window_rise
+    return survivors, risen_bytes
+
+
+def survivors_of(window: HeapWindow, slices: Sequence[int]) -> Counter[Stack]:
+    survivors: Counter[Stack] = Counter()
+    for traced in window.stacks:
+        size = sum(size for index, size in enumerate(traced.surviving_bytes) if index in slices)
+        survivors[tuple(window.frames[index] for index in traced.frames)] += size
+    return +survivors
+
+
+def old_slices(window: HeapWindow) -> range:
+    return range(int(_slice_count(window) * (1 - thresholds.TOO_YOUNG_SHARE)))
+
+
+def _slice_count(window: HeapWindow) -> int:
+    return max((len(traced.surviving_bytes) for traced in window.stacks), default=0)
+
+
+def _growth_in_each(
+    judgement: Judgement, growth: Growth, windows: Sequence[HeapWindow]
+) -> Iterator[tuple[Counter[Stack], float]]:
+    stretch, floor = judgement.stretch, judgement.trend.floor
+    cycle = max(judgement.trend.cycle, judgement.heap.cycle if judgement.heap else 0)
+    for window in windows:
+        if window.pid != stretch.log.pid or not (count := _slice_count(window)):
+            continue
+        edges = [stretch.x_at(window.start_s + (window.end_s - window.start_s) * i / count) for i in range(count + 1)]
+        growing = [i for i in old_slices(window) if edges[i + 1] > growth.start and edges[i] < stretch.xs[-1]]
+        # What is younger than a sawtooth's cycle may yet be freed, but a short window has nothing older.
+        slices = [i for i in growing if edges[i + 1] <= edges[-1] - cycle] or growing
+        if slices and (end := edges[slices[-1] + 1]) > (start := edges[slices[0]]):
+            seen = interpolate(floor.xs, floor.levels, end) - interpolate(floor.xs, floor.levels, start)
+            # Over a short time the floor may not move at all, so the usual rate is the least to expect.
+            yield survivors_of(window, slices), max(seen, growth.rate * (end - start))
+
+
+def _by_line(shares: dict[Stack, float]) -> list[tuple[Stack, float]]:
+    """One row for each line of the user's, with its heaviest stack; largest first."""
+    lines: dict[Stack, dict[Stack, float]] = defaultdict(dict)
+    for stack, share in shares.items():
+        frame = user_frame(stack)
+        lines[(frame,) if frame else stack[-1:]][stack] = share
+    rows = [(max(stacks, key=stacks.__getitem__), sum(stacks.values())) for stacks in lines.values()]
+    return sorted(rows, key=lambda row: -row[1])
+
+
+def _believed(rows: list[tuple[Stack, float]]) -> list[tuple[Stack, float]]:
+    """memray cannot see older blocks being freed, so survivors count only as far as memory really grew."""
+    fitting = [row for row in rows if row[1] <= thresholds.REPLACING_RATIO]
+    if sum(share for _, share in fitting) >= thresholds.OTHERS_EXPLAIN_SHARE:
+        rows = fitting
+    scale = max(sum(share for _, share in rows), 1)
+    scaled = [(stack, share / scale) for stack, share in rows[: thresholds.MOST_SUSPECTS]]
+    return [row for row in scaled if row[1] >= thresholds.SUSPECT_SHARE]

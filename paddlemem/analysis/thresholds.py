@@ -1,0 +1,48 @@
+"""Every threshold between a trend and a verdict. Those of the trend itself are at the top of trend.py."""
+
+MIB = 2**20
+
+# Evidence. Fewer steps, or less time, cannot tell a leak from warm-up.
+MIN_STEPS = 20
+MIN_BUSY_S = 3.0
+# A model that is called again and again is a loop, and a loop shows its trend much sooner.
+MIN_MODEL_CALLS = 5
+MIN_MODEL_LOOP_S = 0.2
+# Time after the last step is judged once it is this many times the longest wait between steps.
+TAIL_GAP_RATIO = 2.0
+# A process without steps is judged only if it lived for this share of the run; others are errands.
+MIN_LIFE_SHARE = 0.5
+# Clean-up at the end of a run without steps is looked for in this last share of it.
+CLEAN_UP_SHARE = 0.15
+
+# Resident memory creeps by several MiB in healthy runs. Without the heap's support it must rise more.
+RESIDENT_ALONE_BYTES = 16 * MIB
+RESIDENT_ALONE_UNSTEADY_BYTES = 64 * MIB
+# Resident memory gives the figures if its growth lasted this share of the heap's; else it was refilling freed pages.
+RESIDENT_LEADS_SHARE = 0.8
+
+# A finished run leaks if growth lasted this share of it, or a long stretch.
+LASTING_SHARE = 0.25
+LASTING_TAIL_SHARE = 0.5
+# A running one leaks once growth outlasts a whole epoch, or a long stretch.
+EPOCH_STRETCH_S = 10.0
+LONG_STRETCH_S = 60.0
+# A first epoch, or loading before any step, may rightly fill a cache for this long.
+LONG_FIRST_PASS_S = 600.0
+# A process without a probe cannot tell us when it is importing.
+UNPROBED_STRETCH_S = 10.0
+
+# Evaluations or checkpoints are blamed if this share of the growth came during them.
+PHASE_SHARE = 0.6
+# The forecast's range is at least this wide on each side.
+FORECAST_MARGIN = 0.1
+
+# What was allocated in this last share of a window may just not have been freed yet.
+TOO_YOUNG_SHARE = 0.25
+# A window whose survivors explain less of its growth than this missed the place where memory grows.
+WINDOW_EXPLAINS_SHARE = 0.1
+# A line whose survivors are this many times the growth mostly replaces older blocks, as in a ring buffer.
+REPLACING_RATIO = 2.0
+OTHERS_EXPLAIN_SHARE = 0.25
+SUSPECT_SHARE = 0.05
+MOST_SUSPECTS = 8

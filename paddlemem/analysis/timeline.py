@@ -1,0 +1,98 @@
+"""The series to draw, thinned so that every peak and trough stays."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+from paddlemem.analysis.findings import Line, LineKind, Panel, Timeline
+from paddlemem.run.reader import ProcessLog, Run
+from paddlemem.trend import NEGLIGIBLE_BYTES
+
+T = TypeVar("T")
+_Points = list[tuple[float, int]]
+
+_MOST_CHILD_LINES = 4
+_MOST_MARKS = 60
+_STEP_TICKS = 6
+
+
+def timeline(run: Run, leader: ProcessLog | None, most_points: int) -> Timeline:
+    limit_bytes = run.samples[-1].limit_bytes if run.samples else None
+    panels = [Panel(None, _lines(_host_series(run, leader), most_points), limit_bytes)]
+    devices: dict[int, dict[tuple[LineKind, int | None], _Points]] = defaultdict(lambda: defaultdict(list))
+    for log in run.processes:
+        for reading in log.readings:
+            for device in reading.devices:
+                devices[device.index]["allocated", log.pid].append((reading.at_s, device.allocated_bytes))
+                devices[device.index]["reserved", log.pid].append((reading.at_s, device.reserved_bytes))
+    panels += [Panel(index, _lines(devices[index], most_points), None) for index in sorted(devices)]
+    spans = _spread(leader.spans, _MOST_MARKS) if leader else ()
+    return Timeline(tuple(panels), _step_ticks(leader), spans, _spread(run.cells, _MOST_MARKS))
+
+
+def _host_series(run: Run, leader: ProcessLog | None) -> dict[tuple[LineKind, int | None], _Points]:
+    total = [(sample.at_s, sum(group.pss_bytes for group in sample.groups)) for sample in run.samples]
+    groups: dict[tuple[LineKind, int | None], _Points] = defaultdict(list)
+    for sample in run.samples:
+        workers_bytes = sum(group.pss_bytes for group in sample.groups if group.role == "worker")
+        if workers_bytes or ("worker", None) in groups:
+            groups["worker", None].append((sample.at_s, workers_bytes))
+        for group in sample.groups:
+            if group.role != "worker":
+                groups[group.role, group.pid].append((sample.at_s, group.pss_bytes))
+    children = sorted((key for key in groups if key[0] == "child"), key=lambda key: -sum(y for _, y in groups[key]))
+    shown = {key: points for key, points in groups.items() if key not in children[_MOST_CHILD_LINES:]}
+    shown = {key: points for key, points in shown.items() if len(points) > 1 or key[0] == "main"}
+    series = {("total", None): total, **shown} if len(shown) > 1 else shown
+
+    readings = sorted(leader.readings, key=lambda reading: reading.at_s) if leader else []
+    details: dict[LineKind, _Points] = {
+        "heap": [(r.at_s, r.heap_bytes) for r in readings if r.heap_bytes is not None],
+        "tensors": [(r.at_s, r.tensor_bytes) for r in readings if r.tensor_bytes is not None],
+        "shm": [(s.at_s, s.shm_bytes) for s in run.samples if s.shm_bytes is not None],
+    }
+    for kind, points in details.items():
+        if len(points) > 1 and max(y for _, y in points) >= NEGLIGIBLE_BYTES:
+            series[kind, None] = points
+    return series
+
+
+def _lines(series: dict[tuple[LineKind, int | None], _Points], most_points: int) -> tuple[Line, ...]:
+    kinds = [kind for kind, _ in series]
+    return tuple(
+        Line(kind, pid if kinds.count(kind) > 1 else None, *zip(*thin(points, most_points), strict=True))
+        for (kind, pid), points in series.items()
+    )
+
+
+def thin(points: _Points, most_points: int) -> _Points:
+    """Keeps both ends, and the lowest and highest point of each equal span of time."""
+    width_s = (points[-1][0] - points[0][0]) / (most_points // 2 - 2)
+    if len(points) <= most_points or width_s <= 0:
+        return points
+    kept = {points[0], points[-1]}
+    for _, group in itertools.groupby(points, key=lambda point: (point[0] - points[0][0]) // width_s):
+        span = list(group)
+        kept |= {min(span, key=lambda point: point[1]), max(span, key=lambda point: point[1])}
+    return sorted(kept)
+
+
+def _step_ticks(leader: ProcessLog | None) -> tuple[tuple[float, int], ...]:
+    if not leader or not (last := leader.readings[-1]).steps:
+        return ()
+    interval = round_interval(last.steps / _STEP_TICKS)
+    stepped = [r for r in leader.readings if r.at_step and r.step_source == last.step_source]
+    firsts = (next(group) for _, group in itertools.groupby(stepped, key=lambda r: r.steps // max(interval, 1)))
+    return tuple((r.at_s, int(r.steps // max(interval, 1) * max(interval, 1))) for r in firsts if r.steps >= interval)
+
+
+def round_interval(least: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that is no less than `least`."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+
+
+def _spread(marks: Sequence[T], most: int) -> tuple[T, ...]:
+    return tuple(marks[:: max(math.ceil(len(marks) / most), 1)])

@@ -1,0 +1,44 @@
+"""The functions of the `paddlemem` package."""
+
+import os
+from types import TracebackType
+
+from paddlemem.options import Options
+from paddlemem.result import Profile
+from paddlemem.run.folder import RunFolder
+from paddlemem.session import InProcessSession
+
+
+class _Profiling:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+
+    def __enter__(self) -> Profile:
+        self._session = InProcessSession(self._options, "profile")
+        self._session.start()
+        return self._session.profile
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._session.stop(error)
+
+
+def profile(
+    output: str | os.PathLike[str] | None = None,
+    *,
+    name: str | None = None,
+    limit: int | str | None = None,
+    view: str = "auto",
+    lang: str | None = None,
+    lines: bool = True,
+    share: bool = False,
+) -> _Profiling:
+    """Profiles a `with` block, and gives its `Profile`. The options are those of `%%paddlemem`.
+
+    Raises PaddlememError for a bad option, before the block runs.
+    """
+    return _Profiling(Options(output=output, name=name, limit=limit, view=view, lang=lang, lines=lines, share=share))
+
+
+def load(path: str | os.PathLike[str], *, lang: str | None = None) -> Profile:
+    """Opens a run folder. Raises PaddlememError if it is none."""
+    return Profile(RunFolder.open(path), lang=lang)

@@ -1,0 +1,84 @@
+"""The `paddlemem` command."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from paddlemem import demo, launch
+from paddlemem.display.screens import write_text
+from paddlemem.errors import PaddlememError
+from paddlemem.options import Options, Parser, add_flags, add_presentation_flags
+from paddlemem.result import Profile
+from paddlemem.run.folder import RunFolder
+from paddlemem.version import __version__
+
+_RUN_USAGE = "paddlemem run [options] (script.py | -m module | -- command) [arguments]"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except PaddlememError as error:
+        write_text(sys.stderr, f"paddlemem: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `paddlemem report DIR | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+
+
+def _dispatch(words: list[str]) -> int:
+    own_words, program = _split_off_program(words) if words[:1] == ["run"] else (words, [])
+    parser = _parser()
+    arguments = parser.parse_args(own_words)
+    if arguments.command == "run":
+        options = Options.from_arguments(arguments)
+        return launch.exit_like(launch.run(*launch.command_for(program), options))
+    if arguments.command == "demo":
+        with demo.script() as script:
+            command = [sys.executable, str(script)]
+            return launch.exit_like(launch.run(command, "demo", Options.from_arguments(arguments)))
+    if arguments.command == "report":
+        _report(arguments)
+    else:
+        parser.print_help()
+    return 0
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    profile = Profile(RunFolder.open(arguments.folder), lang=arguments.lang, share=arguments.share)
+    if arguments.html is not None:
+        write_text(sys.stdout, str(profile.save_html(arguments.html)))
+    else:
+        write_text(sys.stdout, json.dumps(profile.to_dict(), indent=2) if arguments.json else str(profile))
+
+
+def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
+    """Everything from the script's name on belongs to the script, even if it looks like one of our flags."""
+    flags = Parser("")
+    add_flags(flags)
+    take_a_value = {flag for action in flags._actions if action.nargs != 0 for flag in action.option_strings}
+    index = 1
+    while index < len(words) and words[index].startswith("-") and words[index] not in ("--", "-m"):
+        index += 2 if words[index] in take_a_value else 1
+    return words[:index], words[index:]
+
+
+def _parser() -> Parser:
+    parser = Parser("paddlemem", "A memory profiler for PaddlePaddle training.")
+    parser.add_argument("--version", action="version", version=f"paddlemem {__version__}")
+    commands = parser.add_subparsers(dest="command")
+    run = commands.add_parser("run", help="profile a script, a module or any command")
+    run.usage = _RUN_USAGE
+    add_flags(run)
+    report = commands.add_parser("report", help="show a recorded run")
+    report.add_argument("folder", metavar="DIR", help="the run folder")
+    form = report.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON")
+    form.add_argument("--html", metavar="FILE", help="write the HTML report")
+    add_presentation_flags(report)
+    add_flags(commands.add_parser("demo", help="profile a small training run that leaks"))
+    return parser

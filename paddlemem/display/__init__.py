@@ -1,0 +1,1 @@
+"""Puts rendered snapshots in front of the user, from inside their process."""

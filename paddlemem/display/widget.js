@@ -1,0 +1,75 @@
+// Draws the figure that the kernel sends. Until that works, the card's image stays in its place.
+
+const SHARED = Symbol.for("paddlemem.plotly");
+
+async function unpack(packed) {
+  const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  // Run as a CommonJS module, so that it meets neither RequireJS nor the user's own Plotly.
+  const module = { exports: {} };
+  const theirs = globalThis.Plotly;
+  new Function("module", "exports", "define", await new Response(stream).text())(module, module.exports);
+  globalThis.Plotly = theirs;
+  return module.exports;
+}
+
+async function loadPlotly(model) {
+  if (!globalThis[SHARED]) {
+    const packed =
+      model.get("library") ||
+      (await new Promise((resolve) => {
+        model.on("msg:custom", (message) => resolve(message.library));
+        model.send({ wants: "library" });
+      }));
+    globalThis[SHARED] ??= unpack(packed);
+  }
+  return globalThis[SHARED];
+}
+
+function mount(Plotly, model, el) {
+  const plot = document.createElement("div");
+  const hideImage = document.createElement("style");
+  hideImage.textContent = `.${CSS.escape(model.get("card"))} .pm-chart { display: none; }`;
+  el.append(plot);
+  let isDragging = false;
+
+  async function draw() {
+    // A redraw would cancel the zoom box under the user's pointer.
+    if (isDragging || !model.get("figure")) return;
+    const { data, layout, config } = JSON.parse(model.get("figure"));
+    await Plotly.react(plot, data, layout, config);
+    if (!hideImage.parentNode) {
+      plot.classList.add("pm-plot");
+      el.append(hideImage);
+    }
+  }
+
+  function endDrag() {
+    if (isDragging) {
+      isDragging = false;
+      setTimeout(draw, 400); // after Plotly has taken the zoom, or a second click
+    }
+  }
+
+  const resizing = new ResizeObserver(() => plot.layout && plot.offsetWidth && Plotly.Plots.resize(plot));
+  resizing.observe(plot);
+  plot.addEventListener("pointerdown", () => (isDragging = true), true);
+  window.addEventListener("pointerup", endDrag, true);
+  window.addEventListener("pointercancel", endDrag, true);
+  model.on("change:figure", draw);
+  draw();
+  return () => {
+    model.off("change:figure", draw);
+    window.removeEventListener("pointerup", endDrag, true);
+    window.removeEventListener("pointercancel", endDrag, true);
+    resizing.disconnect();
+    Plotly.purge(plot);
+  };
+}
+
+export default {
+  render({ model, el }) {
+    const mounted = loadPlotly(model).then((Plotly) => mount(Plotly, model, el));
+    return () => mounted.then((unmount) => unmount());
+  },
+};

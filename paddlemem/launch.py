@@ -1,0 +1,111 @@
+"""`paddlemem run`: starts a program, records it, and ends as it did."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import FrameType
+
+from paddlemem.errors import PaddlememError
+from paddlemem.options import Options
+from paddlemem.probe import child
+from paddlemem.session import Session
+
+_FORWARDED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+_GROUP_SIGNAL_WAIT_S = 0.2
+
+
+def command_for(words: Sequence[str]) -> tuple[list[str], str]:
+    """The command and the run's name, from `script.py ...`, `-m module ...` or `-- command ...`."""
+    if len(words) < 2 and (not words or words[0] in ("--", "-m")):
+        raise PaddlememError("name what to run: script.py, -m module, or -- command")
+    if words[0] == "-m":
+        return [sys.executable, *words], words[1]
+    if words[0] == "--" and not (words[1].endswith(".py") and shutil.which(words[1]) is None):
+        if shutil.which(words[1]) is None:
+            raise PaddlememError(f"cannot run {words[1]!r}: no such command")
+        return list(words[1:]), Path(words[1]).name
+    script, *arguments = words[1:] if words[0] == "--" else words
+    if not os.path.exists(script):
+        hint = f"; to run a command, write: paddlemem run -- {script} ..." if shutil.which(script) else ""
+        raise PaddlememError(f"cannot run {script!r}: no such file{hint}")
+    return [sys.executable, script, *arguments], Path(script).stem
+
+
+def run(command: Sequence[str], name: str, options: Options) -> int:
+    """Returns the program's exit code, or minus the signal that killed it."""
+    session = Session(options, name, command)
+    environment = {**os.environ, **child.environment_for(session.folder), child.LAUNCHER_VARIABLE: str(os.getpid())}
+    try:
+        program = subprocess.Popen(command, env=environment, close_fds=False)
+    except OSError as error:
+        shutil.rmtree(session.folder.path)
+        raise PaddlememError(f"cannot run {command[0]!r}: {error.strerror}") from None
+    with _SignalRelay(program):
+        session.watch(program.pid)
+        code = program.wait()
+    if code == -signal.SIGINT:
+        session.end("interrupt")
+    elif code < 0:
+        session.end("signal", _signal_name(-code))
+    else:
+        session.end("exit" if code else "finished", str(code or ""))
+    session.finish()
+    return code
+
+
+def exit_like(code: int) -> int:
+    """Dies of the same signal, so that a shell or a scheduler sees what it would have seen."""
+    if code < 0:
+        import resource
+
+        sys.stdout.flush()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    return code if code >= 0 else 128 - code
+
+
+def _signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
+
+
+class _SignalRelay:
+    """Passes on signals that were sent to paddlemem alone.
+
+    Ctrl-C goes to the whole process group, and passing that on would interrupt the program's clean-up. An idle
+    process in the group tells the two apart: it dies of the one and never sees the other.
+    """
+
+    def __init__(self, program: "subprocess.Popen[bytes]") -> None:
+        self._program = program
+        numbers = [getattr(signal, name) for name in _FORWARDED_SIGNALS if hasattr(signal, name)]
+        self._handlers = {n: signal.getsignal(n) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+        self._witness = self._new_witness()
+
+    def __enter__(self) -> None:
+        for number in self._handlers:
+            signal.signal(number, self._relay)
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        self._witness.communicate()
+
+    @staticmethod
+    def _new_witness() -> "subprocess.Popen[bytes]":
+        command = [sys.executable, "-I", "-S", "-c", "import os; os.read(0, 1)"]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+    def _relay(self, number: int, _frame: FrameType | None) -> None:
+        try:
+            self._witness.wait(_GROUP_SIGNAL_WAIT_S)
+        except subprocess.TimeoutExpired:
+            self._program.send_signal(number)
+        else:
+            self._witness = self._new_witness()

@@ -1,0 +1,145 @@
+"""Memory of a process and its descendants."""
+
+import contextlib
+import os
+import re
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from paddlemem.run.records import GroupMemory, Role
+
+# Reading PSS stalls its target for about 12 ms a GB, so it gets at most this share of the time.
+_PSS_TIME_SHARE = 0.02
+# Workers that start or end shift every share, which is worth a fresh reading sooner.
+_PSS_TIME_SHARE_ON_CHANGE = 0.2
+# A process that was only forked may still turn into another program.
+_ROLE_SETTLES_AFTER_S = 2.0
+_SHM_MAPPING = re.compile(r"^(\w+)-(\w+) ...s \w+ \S+ (\d+) +(/dev/shm/.*)$", re.MULTILINE)
+
+
+class ProcessHandle:
+    """Tells whether a process is still there, even if its id is used again."""
+
+    def __init__(self, pid: int) -> None:
+        self.process: psutil.Process | None = None
+        with contextlib.suppress(psutil.Error):
+            self.process = psutil.Process(pid)
+
+    def is_alive(self) -> bool:
+        with contextlib.suppress(psutil.Error):
+            return bool(self.process and self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE)
+        return False
+
+
+@dataclass
+class _Member:
+    first_seen: float
+    role: Role = "child"
+    group_pid: int = 0
+    # Exact figures less the anonymous pages at that moment. Those are cheap to read, and carry the figures forward.
+    pss_offset_bytes: int = 0
+    private_offset_bytes: int = 0
+
+
+class TreeSampler:
+    def __init__(self, root: ProcessHandle, run_path: Path) -> None:
+        self._root = root.process
+        self._run_path = str(run_path)
+        self._members: dict[psutil.Process, _Member] = {}
+        self._exact_at = self._exact_cost_s = 0.0
+        self._shares_shifted = False
+        self.shm_bytes: int | None = None
+
+    def sample(self) -> tuple[GroupMemory, ...]:
+        now, previous = time.monotonic(), self._members
+        self._members = {process: previous.get(process) or _Member(now) for process in self._processes()}
+        self._shares_shifted |= self._members.keys() != previous.keys()
+        share = _PSS_TIME_SHARE_ON_CHANGE if self._shares_shifted else _PSS_TIME_SHARE
+        if now - self._exact_at >= self._exact_cost_s / share:
+            self._read_exactly()
+        rows: dict[tuple[Role, int], list[tuple[int, int, int]]] = defaultdict(list)
+        for process, member in self._members.items():
+            with contextlib.suppress(psutil.Error):
+                if now - member.first_seen < _ROLE_SETTLES_AFTER_S:
+                    member.role, member.group_pid = self._place(process)
+                anonymous = _anonymous_bytes(process)
+                if process not in previous and member.role == "worker" and self._shares_shifted:
+                    member.pss_offset_bytes = member.private_offset_bytes = -anonymous  # still its parent's pages
+                if anonymous:  # none in a zombie
+                    pss = max(anonymous + member.pss_offset_bytes, 0)
+                    private = max(anonymous + member.private_offset_bytes, 0)
+                    rows[member.role, member.group_pid].append((pss, private, private if process in previous else 0))
+        return tuple(
+            GroupMemory(role, pid, len(members), *map(sum, zip(*members, strict=True)))
+            for (role, pid), members in rows.items()
+        )
+
+    def _processes(self) -> list[psutil.Process]:
+        """Everything under the root but the watcher, which is where this runs."""
+        with contextlib.suppress(psutil.Error):
+            if self._root:
+                return [self._root, *(child for child in self._root.children(recursive=True) if not _is_watcher(child))]
+        return []
+
+    def _place(self, process: psutil.Process) -> tuple[Role, int]:
+        if process == self._root:
+            return "main", process.pid
+        parent, command = psutil.Process(process.ppid()), process.cmdline()
+        is_fork = command == parent.cmdline() and "python" in os.path.basename(process.exe()).lower()
+        if is_fork or "--multiprocessing-fork" in command:
+            return "worker", parent.pid
+        return "child", process.pid
+
+    def _read_exactly(self) -> None:
+        started = time.monotonic()
+        for process, member in self._members.items():
+            with contextlib.suppress(psutil.Error):
+                pss, private, anonymous = _exact_bytes(process)
+                member.pss_offset_bytes, member.private_offset_bytes = pss - anonymous, private - anonymous
+        self.shm_bytes = self._mapped_shm_bytes()
+        self._shares_shifted = False
+        self._exact_at = time.monotonic()
+        self._exact_cost_s = self._exact_at - started
+
+    def _mapped_shm_bytes(self) -> int | None:
+        """Only what this tree maps, since other programs use /dev/shm too."""
+        if not psutil.LINUX:
+            return None
+        sizes: dict[str, int] = {}
+        for process in self._members:
+            for start, end, inode, path in _SHM_MAPPING.findall(_proc_text(process, "maps")):
+                if not path.startswith(self._run_path):
+                    sizes[inode] = max(sizes.get(inode, 0), int(end, 16) - int(start, 16))
+        return sum(sizes.values())
+
+
+def _is_watcher(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return os.getpid() in (process.pid, process.ppid())
+    return False
+
+
+def _anonymous_bytes(process: psutil.Process) -> int:
+    info = process.memory_info()
+    return int(info.rss - getattr(info, "shared", 0))
+
+
+def _exact_bytes(process: psutil.Process) -> tuple[int, int, int]:
+    """PSS, private and anonymous bytes. psutil's USS also counts clean pages of mapped files, so it comes second."""
+    rollup = dict(re.findall(r"^(\w+): +(\d+) kB", _proc_text(process, "smaps_rollup"), re.MULTILINE))
+    if {"Pss", "Private_Dirty", "Anonymous"} <= rollup.keys():
+        pss, private, anonymous = (int(rollup[key]) * 1024 for key in ("Pss", "Private_Dirty", "Anonymous"))
+        return pss, min(private, anonymous), anonymous
+    info = process.memory_full_info()
+    return getattr(info, "pss", info.uss), info.uss, _anonymous_bytes(process)
+
+
+def _proc_text(process: psutil.Process, name: str) -> str:
+    try:
+        return Path("/proc", str(process.pid), name).read_text(errors="replace")
+    except OSError:
+        return ""

@@ -1,0 +1,169 @@
+"""`%%paddlemem` and `%paddlemem`.
+
+The cell magic never runs the cell. Its first line is rewritten into a call that starts recording, IPython runs the
+cell as it runs any other, and an event at the cell's end stops the recording.
+"""
+
+import argparse
+import contextlib
+import re
+import shlex
+from typing import Any, ClassVar
+
+from IPython.core.error import UsageError
+
+from paddlemem.display.cells import cell_label
+from paddlemem.errors import PaddlememError
+from paddlemem.options import Options, Parser, add_flags
+from paddlemem.result import Profile
+from paddlemem.session import InProcessSession
+
+_FIRST_LINE = re.compile(r"%%paddlemem(?:\s+(.*?))?\s*", re.DOTALL)
+_THIS_CELL = "this-cell"
+_HELP = """Profile memory while Paddle trains.
+
+    %%paddlemem [options]         profile this cell
+    %paddlemem start [options]    record across cells
+    %paddlemem stop               finish that recording, and return its result
+    %paddlemem last               return the latest result
+"""
+
+
+class _Magics:
+    loaded: ClassVar[dict[int, "_Magics"]] = {}
+
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self._session: InProcessSession | None = None
+        self._ends_with_cell = False
+        self._nested_cells = 0
+        self._earlier_result: object = None
+
+    def load(self) -> None:
+        def rewrite(lines: list[str]) -> list[str]:
+            return self._rewrite(lines)
+
+        def paddlemem(line: str, cell: str | None = None) -> Profile | None:
+            if cell is not None:  # only through `run_cell_magic`, as in a notebook that was exported as a script
+                self._shell.run_cell(f"%%paddlemem {line}\n{cell}").raise_error()
+                return None
+            try:
+                return self._line_magic(line)
+            except PaddlememError as error:
+                # IPython shows this as one line, and still stops "Run All".
+                raise UsageError(f"paddlemem: {error}") from None
+
+        # Keeps the rewrite out of the check for complete input, so a terminal still waits for the cell's body.
+        rewrite.has_side_effects = True  # type: ignore[attr-defined]
+        paddlemem.__doc__ = f"{_HELP}\n{_parser().format_help()}"
+        self._transformer = rewrite
+        self._shell.input_transformers_cleanup.append(rewrite)
+        self._shell.register_magic_function(paddlemem, "line_cell")
+
+    def unload(self) -> None:
+        if self._session:
+            self._stop(None)
+        self._shell.input_transformers_cleanup.remove(self._transformer)
+        for magics in self._shell.magics_manager.magics.values():
+            magics.pop("paddlemem", None)
+
+    def _rewrite(self, lines: list[str]) -> list[str]:
+        match = _FIRST_LINE.fullmatch(lines[0]) if lines else None
+        if not match:
+            return lines
+        arguments = " ".join(filter(None, [_THIS_CELL, match[1]]))
+        start = f"get_ipython().run_line_magic('paddlemem', {arguments!r})\n"
+        body = "".join(lines[1:])
+        # Another cell magic, such as %%time, is recognised only at the top of a cell.
+        if body.lstrip().startswith("%%"):
+            return [start, *self._shell.input_transformer_manager.transform_cell(body).splitlines(keepends=True)]
+        return [start, *lines[1:]]
+
+    def _line_magic(self, line: str) -> Profile | None:
+        try:
+            action, *flags = shlex.split(line, comments=True) or [""]
+        except ValueError as error:
+            raise PaddlememError(f"cannot read the options: {error}") from None
+        if {action, *flags} & {"-h", "--help"}:
+            print(f"{_HELP}\n{_parser().format_help()}")
+        elif action in ("start", _THIS_CELL):
+            self._start(Options.from_arguments(_parser().parse_args(flags)), ends_with_cell=action == _THIS_CELL)
+        elif action not in ("stop", "last") or flags:
+            raise PaddlememError(
+                "write start, stop or last after %paddlemem, or put %%paddlemem on a cell's first line"
+            )
+        elif action == "last":
+            if InProcessSession.latest is None:
+                raise PaddlememError("nothing has been profiled in this kernel; paddlemem.load(DIR) opens an older run")
+            return InProcessSession.latest
+        elif self._session is None:
+            raise PaddlememError("no recording is running; begin one with %paddlemem start")
+        else:
+            return self._stop(None)
+        return None
+
+    def _start(self, options: Options, ends_with_cell: bool) -> None:
+        session = InProcessSession(options, self._cell_label().lower() if ends_with_cell else "notebook")
+        session.start()
+        self._session, self._ends_with_cell, self._nested_cells = session, ends_with_cell, 1
+        self._earlier_result = self._shell.last_execution_result
+        for event, callback in self._callbacks():
+            self._shell.events.register(event, callback)
+
+    def _stop(self, error: BaseException | None) -> Profile | None:
+        session, self._session = self._session, None
+        for event, callback in self._callbacks():
+            self._shell.events.unregister(event, callback)
+        self._earlier_result = None
+        if session is None:
+            return None
+        session.stop(error)
+        return session.profile
+
+    def _callbacks(self) -> list[tuple[str, Any]]:
+        return [("pre_execute", self._cell_starts), ("post_execute", self._cell_ends), ("pre_run_cell", self._mark)]
+
+    def _cell_starts(self) -> None:
+        self._nested_cells += 1
+        self._earlier_result = self._shell.last_execution_result
+        if self._session:
+            self._session.set_idle(False)
+
+    def _mark(self, _info: object) -> None:
+        if self._session and self._nested_cells == 1 and not self._ends_with_cell:
+            self._session.mark_cell(self._cell_label())
+
+    def _cell_ends(self) -> None:
+        self._nested_cells = max(self._nested_cells - 1, 0)
+        if self._nested_cells or self._session is None:
+            return
+        if not self._ends_with_cell:
+            self._session.set_idle(True)
+            return
+        result = self._shell.last_execution_result
+        # With no new result, the cell was cancelled before IPython could make one.
+        error = KeyboardInterrupt() if result is self._earlier_result else result.error_in_exec
+        # A second interrupt only gives up waiting: the watcher still writes the report.
+        with contextlib.suppress(KeyboardInterrupt):
+            self._stop(error)
+
+    def _cell_label(self) -> str:
+        # `execution_count` moves on before the cell in some IPython versions, and after it in others.
+        return cell_label(len(self._shell.history_manager.input_hist_raw) - 1)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = Parser("%%paddlemem", add_help=False)
+    add_flags(parser)
+    return parser
+
+
+def load_ipython_extension(shell: Any) -> None:
+    unload_ipython_extension(shell)
+    _Magics.loaded[id(shell)] = magics = _Magics(shell)
+    magics.load()
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    if magics := _Magics.loaded.pop(id(shell), None):
+        magics.unload()

@@ -1,0 +1,91 @@
+"""The one set of options behind the magics, `paddlemem run` and `paddlemem.profile()`."""
+
+import argparse
+import dataclasses
+import os
+import re
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from paddlemem.errors import PaddlememError
+
+VIEWS = ("auto", "widget", "static", "text", "none")
+LANGUAGES = ("en", "zh")
+
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d*)?|\.\d+)\s*(?:([kmgt])i?)?b?", re.IGNORECASE | re.ASCII)
+# Python alone needs more, so a smaller limit is a forgotten unit.
+_SMALLEST_LIMIT_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Options:
+    output: str | os.PathLike[str] | None = None
+    name: str | None = None
+    limit: int | str | None = None
+    view: str = "auto"
+    lang: str | None = None
+    lines: bool = True
+    share: bool = False
+
+    def __post_init__(self) -> None:
+        if self.limit is not None:
+            parse_size(self.limit)
+        if self.output == "":
+            raise PaddlememError("the output folder's name is empty")
+        if self.view not in VIEWS:
+            raise PaddlememError(f"view must be one of {', '.join(VIEWS)}, not {self.view!r}")
+        choose_language(self.lang)
+
+    @property
+    def limit_bytes(self) -> int | None:
+        return None if self.limit is None else parse_size(self.limit)
+
+    @classmethod
+    def from_arguments(cls, arguments: argparse.Namespace) -> "Options":
+        given = vars(arguments)
+        return cls(**{field.name: given[field.name] for field in dataclasses.fields(cls)})
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes from `8G`, `8GB`, `8GiB` or a plain number. Units are powers of 1024, as in Docker and Paddle."""
+    match = _SIZE.fullmatch(str(size).strip())
+    if not match:
+        raise PaddlememError(f"{size!r} is not a size; write it like 512M or 16G")
+    number, unit = match.groups()
+    size_bytes = int(float(number) * 1024 ** ("kmgt".index(unit.lower()) + 1 if unit else 0))
+    if size_bytes < _SMALLEST_LIMIT_BYTES:
+        raise PaddlememError(f"the size {size!r} is under 1 MiB; give it a unit, like 512M or 16G")
+    return size_bytes
+
+
+def choose_language(lang: str | None) -> str:
+    if lang in LANGUAGES:
+        return str(lang)
+    if lang is not None:
+        raise PaddlememError(f"lang must be one of {', '.join(LANGUAGES)}, not {lang!r}")
+    settings = (os.environ.get(name) for name in ("PADDLEMEM_LANG", "LC_ALL", "LC_MESSAGES", "LANG"))
+    return "zh" if next(filter(None, settings), "").lower().startswith("zh") else "en"
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a bad flag in one line, and never guesses at a shortened one."""
+
+    def __init__(self, prog: str, description: str | None = None, **settings: Any) -> None:
+        super().__init__(prog=prog, description=description, allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise PaddlememError(message)
+
+
+def add_presentation_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--lang", choices=LANGUAGES, help="language of the output (default: from the locale)")
+    parser.add_argument("--share", action="store_true", help="leave source lines and home paths out of the report")
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="DIR", help="new run folder (default: paddlemem-runs/TIME-NAME)")
+    parser.add_argument("--name", help="what to call the run")
+    parser.add_argument("--limit", metavar="SIZE", help="memory limit, like 16G (default: the container's, or RAM)")
+    parser.add_argument("--view", choices=VIEWS, default="auto", help="how to show the run (default: auto)")
+    parser.add_argument("--no-lines", dest="lines", action="store_false", help="never trace allocations with memray")
+    add_presentation_flags(parser)

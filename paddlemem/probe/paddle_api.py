@@ -1,0 +1,126 @@
+"""Every use of Paddle, private or public. Checked on Paddle 2.6.2 and 3.3.1."""
+
+import functools
+import importlib
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from paddlemem.probe.activity import Activity
+from paddlemem.probe.guard import Guard
+from paddlemem.probe.patches import Patches
+from paddlemem.run.records import DeviceCounters
+
+_DEVICE_SLOTS = 16
+_DEVICE_SEARCH_INTERVAL_S = 0.25
+
+
+class AllocatorCounters:
+    """Reads through `core`, which makes no CUDA call, unlike the public wrappers."""
+
+    def __init__(self, paddle: Any) -> None:
+        self._core = paddle.base.core
+        # Paddle 2 drops a thread's count when the thread ends, so its host figure drifts.
+        self._host_is_sound = not paddle.__version__.startswith("2.")
+        self._in_use: set[int] = set()
+        self._next_search = 0.0
+
+    def tensor_bytes(self) -> int | None:
+        allocated = int(self._core.host_memory_stat_current_value("Allocated", 0))
+        return allocated if self._host_is_sound and allocated >= 0 else None
+
+    def devices(self) -> tuple[DeviceCounters, ...]:
+        read = self._core.device_memory_stat_current_value
+        if time.monotonic() >= self._next_search:
+            self._next_search = time.monotonic() + _DEVICE_SEARCH_INTERVAL_S
+            self._in_use |= {slot for slot in range(_DEVICE_SLOTS) if read("Allocated", slot) or read("Reserved", slot)}
+        return tuple(DeviceCounters(i, read("Allocated", i), read("Reserved", i)) for i in sorted(self._in_use))
+
+
+class _Nesting(threading.local):
+    # Only the outermost call counts: `minimize` calls `step`, and `jit.save` calls `eval` and `Executor.run`.
+    inside = False
+
+
+class Hooks:
+    """Tells `activity` what the training loop does. `Layer.__call__` is left alone: a patch there breaks SOT."""
+
+    def __init__(self, paddle: Any, activity: Activity, patches: Patches, guard: Guard) -> None:
+        self._paddle, self._activity, self._patches, self._guard = paddle, activity, patches, guard
+        self._nesting = _Nesting()
+
+    def install(self) -> None:
+        paddle, activity = self._paddle, self._activity
+        iterators = importlib.import_module("paddle.io.dataloader.dataloader_iter")
+        self._wrap(paddle.base.core.eager, "run_backward", self._after_backward, activity.forward_ended)
+        self._wrap(paddle.io.DataLoader, "__iter__", lambda call: activity.loader_started(id(call.result)))
+        self._wrap(iterators._DataLoaderIterSingleProcess, "__next__", self._after_batch)
+        self._wrap(iterators._DataLoaderIterMultiProcess, "__next__", self._after_batch)
+        self._wrap(paddle.nn.Layer, "eval", lambda call: activity.evaluation_mode(id(call.args[0])))
+        self._wrap(paddle.nn.Layer, "train", lambda call: activity.training_mode(id(call.args[0])))
+        for module in (paddle, paddle.jit, paddle.static):
+            self._wrap(module, "save", lambda call: activity.saved(call.started_s), activity.save_starting)
+        self._wrap(paddle.static.Executor, "run", self._after_executor)
+        self._wrap(paddle.inference.Predictor, "run", lambda call: activity.ran("forward", call.started_s))
+        self._wrap(paddle.optimizer.Optimizer, "__init__", lambda call: self._wrap_optimizers())
+        self._wrap_optimizers()
+
+    def _wrap_optimizers(self) -> None:
+        classes = [self._paddle.optimizer.Optimizer]
+        for optimizer in classes:
+            classes += optimizer.__subclasses__()
+            # `_apply_optimize` catches a `step` that was bound before the patch.
+            for name in vars(optimizer).keys() & {"step", "minimize", "_apply_optimize"}:
+                if callable(vars(optimizer)[name]):
+                    self._wrap(optimizer, name, self._after_update)
+
+    def _after_backward(self, call: "_Call") -> None:
+        self._activity.backward_ended(call.started_s)
+
+    def _after_batch(self, call: "_Call") -> None:
+        self._activity.batch_fetched(id(call.args[0]), call.started_s, self._paddle.is_grad_enabled())
+
+    def _after_update(self, call: "_Call") -> None:
+        if self._paddle.in_dynamic_mode():  # a static `minimize` only builds the graph
+            self._activity.updated(call.args[0], call.started_s)
+
+    def _after_executor(self, call: "_Call") -> None:
+        inputs_and_outputs = (*call.args[2:4], call.kwargs.get("feed"), call.kwargs.get("fetch_list"))
+        is_startup = all(given is None for given in inputs_and_outputs) and self._activity.step_source != "run"
+        program = call.args[1] if len(call.args) > 1 else call.kwargs.get("program")
+        if not is_startup or self._activity.is_repeat(id(program)):
+            self._activity.ran("program", call.started_s)
+
+    def _wrap(
+        self, owner: Any, name: str, after: Callable[["_Call"], None], before: Callable[[], None] | None = None
+    ) -> None:
+        guard, nesting, now_s = self._guard, self._nesting, self._activity.now_s
+
+        def make(original: Any) -> object:
+            @functools.wraps(original)
+            def paddlemem_hook(*args: Any, **kwargs: Any) -> Any:
+                __tracebackhide__ = True
+                if nesting.inside or not guard.is_on:
+                    return original(*args, **kwargs)
+                if before:
+                    guard.run(before)
+                started_s = now_s()
+                try:
+                    nesting.inside = True
+                    result = original(*args, **kwargs)
+                finally:
+                    nesting.inside = False
+                guard.run(after, _Call(args, kwargs, result, started_s))
+                return result
+
+            return paddlemem_hook
+
+        self._patches.replace(owner, name, make)
+
+
+class _Call:
+    __slots__ = ("args", "kwargs", "result", "started_s")
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any, started_s: float) -> None:
+        self.args, self.kwargs, self.result, self.started_s = args, kwargs, result, started_s

@@ -1,0 +1,192 @@
+"""The probe of one process: puts the parts together, and runs the thread that looks between steps."""
+
+import os
+import platform
+import threading
+import time
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar
+
+from paddlemem.probe import counters, stacks
+from paddlemem.probe.activity import Activity
+from paddlemem.probe.guard import Guard
+from paddlemem.probe.paddle_api import AllocatorCounters, Hooks
+from paddlemem.probe.patches import Patches
+from paddlemem.probe.recorder import LONGEST_GAP_S, RESOLUTION, Recorder
+from paddlemem.probe.schedule import Progress
+from paddlemem.probe.tracker import leave_signals_to_other_threads
+from paddlemem.run.capture import CellSource
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, Reading, Role
+
+if TYPE_CHECKING:
+    from paddlemem.probe.windows import Windows
+
+# Short enough to judge a loop of half a second; long enough to cost nothing in a run of a minute.
+_SHORTEST_TICK_S = 0.002
+_RESTING_TICK_S = 0.02
+_LONGEST_TICK_S = 0.25
+_FLUSH_INTERVAL_S = 0.2
+_TOTALS_INTERVAL_S = 5.0
+# With no step for this long, the thread takes the readings, and for this long, it opens the windows.
+_LOOK_AFTER_S = 0.05
+_STALLED_AFTER_S = 2.0
+
+
+class Probe:
+    active: ClassVar["Probe | None"] = None
+
+    def __init__(self, folder: RunFolder, role: Role, cells: Callable[[], dict[str, CellSource]] = dict) -> None:
+        self._folder, self._role, self._cells = folder, role, cells
+        self._journal = folder.journal(f"probe-{os.getpid()}-{int(folder.now_s() * 1000)}")
+        self._patches = Patches()
+        self._step_guard, self._look_guard = Guard("steps", self._note), Guard("readings", self._note)
+        self._disk_guard = Guard("writing", self._note)
+        self._activity = Activity(self, folder.now_s, counters.resident_bytes)
+        self._recorder = Recorder(self._journal, self._activity, self._note)
+        self._windows: Windows | None = None
+        self._user_thread_id = threading.get_ident()
+        self._thread = threading.Thread(target=self._watch, name="paddlemem-probe", daemon=True)
+        self._stopping = threading.Event()
+        self._is_idle = False
+        self._doing: stacks.Doing | None = None
+        self._ticked_s = self._looked_s = self._paused_s = 0.0
+
+    def start(self) -> None:
+        Probe.active = self
+        self._journal.add(ProcessStarted(self._folder.now_s(), os.getpid(), self._role, platform.python_version()))
+        if self._folder.manifest.lines:
+            Guard("lines", self._note).run(self._start_windows)
+        self._patches.when_imported("paddle", lambda paddle: self._step_guard.run(self._hook, paddle))
+        self._look_guard.run(self._recorder.look)
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Safe to call again, as after an interrupt."""
+        if Probe.active is not self:
+            return
+        self._step_guard.run(self._activity.paused)
+        self._step_guard.is_on = False
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        self._release()
+
+    def set_idle(self, is_idle: bool) -> None:
+        """Between cells the kernel waits for the user, which is no part of any trend."""
+        self._is_idle = is_idle
+        if is_idle:
+            self._step_guard.run(self._activity.paused)
+            self._step_guard.run(self._recorder.write_pending_steps)
+            if self._windows:
+                self._windows.close()
+
+    def step_ended(self, resident_bytes: int | None) -> None:
+        self._follow(self._recorder.step_ended(resident_bytes))
+        if self._windows:
+            self._windows.step_ended()
+
+    def span_starting(self, phase: Phase) -> None:
+        if self._windows:
+            self._windows.span_starting(phase, counters.resident_bytes() or 0)
+
+    def span_ended(self, span: PhaseSpan) -> None:
+        self._recorder.span_ended(span)
+
+    def _start_windows(self) -> None:
+        try:
+            from paddlemem.probe.windows import Windows
+
+            self._windows = Windows(self._folder, self._progress, self._cells, self._note)
+        except ImportError:
+            self._note("no_memray", "")
+        else:
+            self._windows.install(self._patches)
+
+    def _hook(self, paddle: ModuleType) -> None:
+        self._journal.add(PaddleFound(self._folder.now_s(), str(paddle.__version__)))
+        self._recorder.allocator = AllocatorCounters(paddle)
+        Hooks(paddle, self._activity, self._patches, self._step_guard).install()
+
+    def _progress(self) -> Progress:
+        return Progress(self._recorder.busy_s, self._activity.steps)
+
+    def _note(self, reason: str, detail: str) -> None:
+        self._journal.add(Note(self._folder.now_s(), reason, detail))
+
+    def _follow(self, reading: Reading | None) -> None:
+        if self._windows and reading and reading.resident_bytes:
+            self._windows.schedule.add_level(reading.busy_s, reading.resident_bytes)
+
+    def _watch(self) -> None:
+        leave_signals_to_other_threads()
+        flushed = totalled = 0.0
+        while not self._stopping.wait(self._tick_s()):
+            self._look_guard.run(self._tick)
+            now = time.monotonic()
+            if now - totalled >= _TOTALS_INTERVAL_S and not self._is_idle:
+                totalled = now
+                self._recorder.write_totals()
+            if now - flushed >= _FLUSH_INTERVAL_S:
+                flushed = now
+                if not os.path.isdir(self._folder.scratch):
+                    # The run is over and this process outlives it, or its folder was deleted.
+                    self._release()
+                    return
+                self._disk_guard.run(self._journal.flush)
+        self._recorder.write_pending_steps()
+        self._recorder.write_totals()
+        self._look_guard.run(self._recorder.look)
+        self._disk_guard.run(self._journal.flush)
+
+    def _release(self) -> None:
+        self._step_guard.is_on = False
+        if self._windows:
+            self._windows.stop()
+        self._patches.undo()
+        Probe.active = None
+
+    def _tick_s(self) -> float:
+        is_loop_without_steps = self._doing in ("model", "other") and not self._activity.steps
+        shortest_s = _SHORTEST_TICK_S if is_loop_without_steps else _RESTING_TICK_S
+        return min(max(RESOLUTION * self._recorder.busy_s, shortest_s), _LONGEST_TICK_S)
+
+    def _tick(self) -> None:
+        recorder, windows, now_s = self._recorder, self._windows, self._folder.now_s()
+        since_step_s = now_s - (recorder.last_step_s or -_STALLED_AFTER_S)
+        was_doing = self._doing
+        self._doing = None if self._is_idle else stacks.doing(self._user_thread_id)
+        if since_step_s < _LOOK_AFTER_S:
+            self._doing = "other"
+        is_working = not {was_doing, self._doing} & {None, "setup"}
+        paused_s = windows.paused_s if windows else 0.0
+        if is_working:
+            recorder.busy_s += max(now_s - self._ticked_s - (paused_s - self._paused_s), 1e-4)
+        recorder.model_calls += self._doing == "model" and was_doing != "model"
+        self._ticked_s, self._paused_s = now_s, paused_s
+
+        gap_s = LONGEST_GAP_S if self._is_idle else min(RESOLUTION * recorder.busy_s, LONGEST_GAP_S)
+        if since_step_s >= _LOOK_AFTER_S and (now_s - self._looked_s >= gap_s or was_doing != self._doing):
+            self._looked_s = now_s
+            self._follow(recorder.look())
+        if windows:
+            if windows.is_open and was_doing == self._doing == "setup" and stacks.is_importing(self._user_thread_id):
+                windows.close()
+            windows.tick(since_step_s < _STALLED_AFTER_S, is_working, recorder.model_calls)
+
+    def _forked(self) -> None:
+        """No thread survives a fork, so the child's copy of the probe only gets out of the way."""
+        Probe.active = None
+        self._step_guard.is_on = False
+        if self._windows:
+            Guard("lines", self._note).run(self._windows.forked)
+
+
+def _after_fork() -> None:
+    if Probe.active:
+        Probe.active._forked()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,96 @@
+"""Turns steps, phases and looks between steps into records, fewer of them as the run gets longer."""
+
+import dataclasses
+from collections.abc import Callable
+
+from paddlemem.probe import counters
+from paddlemem.probe.activity import Activity
+from paddlemem.probe.guard import Guard
+from paddlemem.probe.paddle_api import AllocatorCounters
+from paddlemem.run.folder import Journal
+from paddlemem.run.records import Phase, PhaseSpan, Reading
+
+# A reading covers at most this share of the steps or the busy time so far, and at most a second.
+RESOLUTION = 1 / 250
+LONGEST_GAP_S = 1.0
+# Loops that evaluate or save on every step would otherwise write a record each time.
+_FREE_SPANS = 200
+
+
+class Recorder:
+    def __init__(self, journal: Journal, activity: Activity, note: Callable[[str, str], None]) -> None:
+        self.allocator: AllocatorCounters | None = None
+        self.busy_s = 0.0
+        self.model_calls = 0
+        self.last_step_s: float | None = None
+        self._journal, self._activity = journal, activity
+        self._heap = counters.HeapCounter()
+        self._heap_guard, self._allocator_guard = Guard("heap", note), Guard("counters", note)
+        self._lowest_bytes: int | None = None
+        self._written: Reading | None = None
+        self._step_is_due = False
+        self._spans: dict[Phase, tuple[int, float]] = {}
+
+    def step_ended(self, resident_bytes: int | None) -> Reading | None:
+        activity, written = self._activity, self._written
+        self.last_step_s = now_s = activity.now_s()
+        if resident_bytes is not None:
+            self._lowest_bytes = min(self._lowest_bytes or resident_bytes, resident_bytes)
+        if written and written.step_source == activity.step_source and not self._step_is_due:
+            is_recent = now_s - written.at_s < LONGEST_GAP_S
+            if is_recent and activity.steps - written.steps < RESOLUTION * activity.steps:
+                return None
+        self._written = self._write(now_s, True, self._lowest_bytes)
+        self._lowest_bytes, self._step_is_due = None, False
+        return self._written
+
+    def span_ended(self, span: PhaseSpan) -> None:
+        count, last_end_s = self._spans.get(span.phase, (0, 0.0))
+        if count < _FREE_SPANS or span.end_s - last_end_s >= LONGEST_GAP_S:
+            self._spans[span.phase] = (count + 1, span.end_s)
+            self._journal.add(span)
+            # The next step's level, taken alone, shows what the span left behind.
+            self._lowest_bytes, self._step_is_due = None, True
+
+    def look(self) -> Reading:
+        return self._write(self._activity.now_s(), False, counters.resident_bytes())
+
+    def write_totals(self) -> None:
+        for total in self._activity.totals():
+            self._journal.add(total)
+
+    def write_pending_steps(self) -> None:
+        """The other counters are left out: by now the loop may have returned and freed everything."""
+        written, activity = self._written, self._activity
+        if written and self.last_step_s is not None and activity.steps > written.steps:
+            self._written = dataclasses.replace(
+                written,
+                at_s=self.last_step_s,
+                busy_s=min(self.busy_s, written.busy_s + self.last_step_s - written.at_s),
+                steps=activity.steps,
+                epochs=activity.epochs,
+                resident_bytes=self._lowest_bytes,
+                heap_bytes=None,
+                tensor_bytes=None,
+                devices=(),
+            )
+            self._lowest_bytes = None
+            self._journal.add(self._written)
+
+    def _write(self, at_s: float, at_step: bool, resident_bytes: int | None) -> Reading:
+        activity, allocator = self._activity, self.allocator
+        reading = Reading(
+            at_s=at_s,
+            busy_s=self.busy_s,
+            at_step=at_step,
+            steps=activity.steps,
+            step_source=activity.step_source,
+            epochs=activity.epochs,
+            model_calls=self.model_calls,
+            resident_bytes=resident_bytes,
+            heap_bytes=self._heap_guard.run(self._heap.read),
+            tensor_bytes=self._allocator_guard.run(allocator.tensor_bytes) if allocator else None,
+            devices=(self._allocator_guard.run(allocator.devices) if allocator else None) or (),
+        )
+        self._journal.add(reading)
+        return reading

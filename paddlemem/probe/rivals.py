@@ -1,0 +1,67 @@
+"""Makes way for other tools that use what memray uses: the profile hook, Python's allocators, the loader's lock."""
+
+import functools
+import sys
+import threading
+import tracemalloc
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from paddlemem.probe.patches import Patches
+from paddlemem.probe.tracker import switch_lock
+
+
+def is_another_profiler_on() -> bool:
+    """Sees the calling thread only."""
+    return sys.getprofile() is not None or threading.getprofile() is not None
+
+
+def install(patches: Patches, profiler_starting: Callable[[], None], tracemalloc_starting: Callable[[], None]) -> None:
+    patches.replace(sys, "setprofile", lambda original: _Announced(original, profiler_starting))
+    for name in vars(threading).keys() & {"setprofile", "setprofile_all_threads"}:
+        patches.replace(threading, name, lambda original: _Announced(original, profiler_starting))
+    patches.replace(tracemalloc, "start", lambda original: _Announced(original, tracemalloc_starting))
+
+    def announce_method(original: Any) -> property:
+        def bind(instance: object) -> Any:
+            profiler_starting()
+            return original.__get__(instance)
+
+        return property(bind)
+
+    def announce_tracker(original: Any) -> type:
+        return type(original.__name__, (original,), {"__enter__": announce_method(original.__enter__)})
+
+    patches.when_imported("memray", lambda module: patches.replace(module, "Tracker", announce_tracker))
+    if sys.version_info < (3, 12):  # later ones do not use the profile hook
+        patches.when_imported("cProfile", lambda module: patches.replace(module.Profile, "enable", announce_method))
+    patches.when_imported("threadpoolctl", lambda module: _lock_library_scans(patches, module))
+
+
+class _Announced:
+    """Calls `announce`, then the original with no frame in between: a new profiler must not see ours return."""
+
+    def __init__(self, original: Callable[..., Any], announce: Callable[[], None]) -> None:
+        self.__wrapped__, self._announce = original, announce
+
+    @property
+    def __call__(self) -> Callable[..., Any]:
+        # While a window is open, `threading` hands memray's own hook to each new thread.
+        if sys._getframe(1).f_globals.get("__name__") != "threading":
+            self._announce()
+        return self.__wrapped__
+
+
+def _lock_library_scans(patches: Patches, threadpoolctl: ModuleType) -> None:
+    def locked(original: Any) -> object:
+        @functools.wraps(original)
+        def paddlemem_hook(*args: Any, **kwargs: Any) -> Any:
+            with switch_lock:
+                return original(*args, **kwargs)
+
+        return paddlemem_hook
+
+    for owner in [value for value in vars(threadpoolctl).values() if isinstance(value, type)]:
+        for name in [name for name in vars(owner) if name.endswith("_with_dl_iterate_phdr")]:
+            patches.replace(owner, name, locked)

@@ -1,0 +1,103 @@
+"""When a memray window is worth its cost. Times are busy time."""
+
+from dataclasses import dataclass
+
+from paddlemem import trend
+from paddlemem.run.records import Phase
+
+# The first steps load libraries, and each load inside a window costs a tenth of a second.
+_FIRST_STEP = 3
+_WINDOW_S = 1.0
+_WINDOW_STEPS = 6
+_LONGEST_WINDOW_S = 30.0
+# Tracing may take this long, and this share of the run besides.
+_FREE_TRACING_S = 4.0
+_TRACING_SHARE = 0.05
+_ROUTINE_REST_RATIO = 4.0
+_WINDOWS_PER_GROWTH = 2
+# Without steps, a loop shows in repeated model calls, or else in time.
+_LOOP_MODEL_CALLS = 3
+_LOOP_S = 1.0
+# An evaluation or a checkpoint is traced if this much was added since the one before.
+_SPAN_RISE_BYTES = 2**20
+_TREND_POINTS = 512
+_TREND_INTERVAL_S = 1.0
+
+
+@dataclass(frozen=True)
+class Progress:
+    busy_s: float
+    steps: int
+
+
+class Schedule:
+    def __init__(self) -> None:
+        self._openings_s: list[float] = []
+        self._opened = Progress(0.0, 0)
+        self._closed_s = self._last_length_s = self._traced_s = 0.0
+        self._levels: list[tuple[float, int]] = []
+        self._fitted_s = 0.0
+        self._growing_since_s: float | None = None
+        self._spans: dict[Phase, tuple[int, int]] = {}
+
+    def add_level(self, busy_s: float, level_bytes: int) -> None:
+        if not self._levels or busy_s - self._levels[-1][0] > busy_s / _TREND_POINTS:
+            self._levels.append((busy_s, level_bytes))
+
+    def refit(self, busy_s: float) -> None:
+        if busy_s - self._fitted_s < _TREND_INTERVAL_S or len(self._levels) < trend.MIN_POINTS:
+            return
+        if len(self._levels) > 2 * _TREND_POINTS:
+            pairs = zip(self._levels[::2], self._levels[1::2], strict=False)
+            self._levels = [min(pair, key=lambda point: point[1]) for pair in pairs]
+        times_s, levels = zip(*self._levels, strict=True)
+        growth = trend.fit(times_s, levels).growth
+        self._fitted_s, self._growing_since_s = busy_s, growth.start if growth else None
+
+    def wants_window_at_step(self, now: Progress) -> bool:
+        return now.steps >= _FIRST_STEP and (self._routine_is_due(now) or self._growth_is_untraced(now))
+
+    def wants_window_between_steps(self, now: Progress, model_calls: int, has_paddle: bool) -> bool:
+        is_loop = model_calls >= _LOOP_MODEL_CALLS or (now.busy_s >= _LOOP_S and not has_paddle)
+        return (is_loop and not now.steps and self._routine_is_due(now)) or self._growth_is_untraced(now)
+
+    def wants_window_for_span(self, now: Progress, phase: Phase, level_bytes: int) -> bool:
+        """Asked as each evaluation or checkpoint starts. The second, fourth, eighth and so on qualify."""
+        count, previous_bytes = self._spans.get(phase, (0, level_bytes))
+        self._spans[phase] = (count + 1, level_bytes)
+        rose = level_bytes - previous_bytes >= _SPAN_RISE_BYTES
+        return rose and (count + 1).bit_count() == 1 and self._is_affordable(now)
+
+    def is_window_full(self, now: Progress, at_step: bool) -> bool:
+        length_s, steps = now.busy_s - self._opened.busy_s, now.steps - self._opened.steps
+        has_enough = steps >= _WINDOW_STEPS if at_step else not now.steps
+        return length_s >= (_WINDOW_S if has_enough else _LONGEST_WINDOW_S)
+
+    def steps_in_window(self, now: Progress) -> int:
+        return now.steps - self._opened.steps
+
+    def window_opened(self, now: Progress) -> None:
+        self._opened = now
+        self._openings_s.append(now.busy_s)
+
+    def window_closed(self, now: Progress) -> None:
+        self._closed_s, self._last_length_s = now.busy_s, now.busy_s - self._opened.busy_s
+        self._traced_s += self._last_length_s
+
+    def _is_affordable(self, now: Progress) -> bool:
+        return self._traced_s <= _FREE_TRACING_S + _TRACING_SHARE * now.busy_s
+
+    def _routine_is_due(self, now: Progress) -> bool:
+        if self._openings_s and now.steps >= _FIRST_STEP > self._opened.steps:
+            return True  # the windows so far saw only the set-up
+        rested_s = self._closed_s + _ROUTINE_REST_RATIO * max(self._last_length_s, _WINDOW_S)
+        return not self._openings_s or (
+            now.busy_s >= max(2 * self._opened.busy_s, rested_s) and self._is_affordable(now)
+        )
+
+    def _growth_is_untraced(self, now: Progress) -> bool:
+        since_s = self._growing_since_s
+        if since_s is None or now.busy_s < self._closed_s + max(self._last_length_s, _WINDOW_S):
+            return False
+        traced = sum(opened_s >= since_s for opened_s in self._openings_s[-_WINDOWS_PER_GROWTH:])
+        return traced < _WINDOWS_PER_GROWTH and self._is_affordable(now)

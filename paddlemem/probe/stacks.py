@@ -1,0 +1,45 @@
+"""What a thread is doing, read from its stack. Only code objects are kept, never frames."""
+
+import os
+import sys
+from types import CodeType, FrameType
+from typing import Literal
+
+Doing = Literal["setup", "model", "other"]
+
+_PADDLE_FOLDER = f"{os.sep}paddle{os.sep}"
+_LAYER_FILE = os.path.join("paddle", "nn", "layer", "layers.py")
+
+
+def doing(thread_id: int) -> Doing:
+    codes = _codes(sys._current_frames().get(thread_id))
+    if any(_is_import(code) or _builds_paddle_object(code) for code in codes):
+        return "setup"
+    in_layer = any(code.co_name == "__call__" and code.co_filename.endswith(_LAYER_FILE) for code in codes)
+    return "model" if in_layer else "other"
+
+
+def is_importing(thread_id: int) -> bool:
+    return any(map(_is_import, _codes(sys._current_frames().get(thread_id))))
+
+
+def any_thread_walks_libraries() -> bool:
+    """Such a thread holds the loader's lock and wants the GIL, while memray's start does the reverse."""
+    stacks = [_codes(frame) for frame in sys._current_frames().values()]
+    return any("dl_iterate_phdr" in code.co_names for codes in stacks for code in codes)
+
+
+def _codes(frame: FrameType | None) -> list[CodeType]:
+    codes = []
+    while frame:
+        codes.append(frame.f_code)
+        frame = frame.f_back
+    return codes
+
+
+def _is_import(code: CodeType) -> bool:
+    return code.co_name == "_find_and_load" and "importlib" in code.co_filename
+
+
+def _builds_paddle_object(code: CodeType) -> bool:
+    return code.co_name in ("__init__", "create_parameter") and _PADDLE_FOLDER in code.co_filename

@@ -1,0 +1,171 @@
+"""Opens and closes memray windows as the schedule asks. Only the helper thread changes state, so nothing is locked."""
+
+import os
+import resource
+import shutil
+import site
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from paddlemem.probe import rivals, stacks
+from paddlemem.probe.guard import Guard
+from paddlemem.probe.patches import Patches
+from paddlemem.probe.schedule import Progress, Schedule
+from paddlemem.probe.tracker import HelperThread, Tracker, switch_lock
+from paddlemem.run.capture import CaptureInfo, CellSource, capture_path
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.records import Phase
+
+_LARGEST_CAPTURE_BYTES = 32 * 2**20
+# Never take the last of the disk from the user's checkpoints.
+_ROOM_NEEDED_BYTES = 8 * _LARGEST_CAPTURE_BYTES
+_STEPS_TO_END_AT_ONE = 3
+
+
+class Windows:
+    """Raises ImportError where there is no memray."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        progress: Callable[[], Progress],
+        cells: Callable[[], dict[str, CellSource]],
+        note: Callable[[str, str], None],
+    ) -> None:
+        self._tracker = Tracker()
+        self._folder, self._progress, self._cells, self._note = folder, progress, cells, note
+        self._guard = Guard("lines", note)
+        self._capture: Path | None = None
+        self._last_step_s: float | None = None
+        self._may_open = True
+        self._pid = os.getpid()
+        self._helper = HelperThread()
+        self.schedule = Schedule()
+        self.paused_s = 0.0
+
+    def install(self, patches: Patches) -> None:
+        if rivals.is_another_profiler_on():
+            self._make_way()
+        rivals.install(patches, self._make_way, self.close)
+
+    def step_ended(self) -> None:
+        self._last_step_s, now = self._folder.now_s(), self._progress()
+        if self._capture:
+            if self.schedule.is_window_full(now, at_step=True):
+                self.close()
+        elif self._may_open and self.schedule.wants_window_at_step(now):
+            self._open_from_user_thread()
+
+    def span_starting(self, phase: Phase, level_bytes: int) -> None:
+        if self.schedule.wants_window_for_span(self._progress(), phase, level_bytes) and self._may_open:
+            self._open_from_user_thread()
+
+    def tick(self, is_stepping: bool, is_working: bool, model_calls: int) -> None:
+        now, capture = self._progress(), self._capture
+        self.schedule.refit(now.busy_s)
+        if capture:
+            if self.schedule.is_window_full(now, at_step=False) or _size_bytes(capture) > _LARGEST_CAPTURE_BYTES:
+                self.close()
+            return
+        is_due = self.schedule.wants_window_between_steps(now, model_calls, "paddle" in sys.modules)
+        if is_due and self._may_open and is_working and not is_stepping:
+            self._switch(self._open)
+
+    @property
+    def is_open(self) -> bool:
+        return self._capture is not None
+
+    def close(self) -> None:
+        if self._is_ours_to_switch():
+            self._switch(self._close)
+
+    def stop(self) -> None:
+        self._may_open = False
+        self.close()
+        self._helper.stop()
+
+    def forked(self) -> None:
+        """A child cannot start a tracker of its own, and stays slow, until the inherited one is closed."""
+        self._may_open, self._capture = False, None
+        self._tracker.stop()
+
+    def _is_ours_to_switch(self) -> bool:
+        return os.getpid() == self._pid and not self._helper.is_current()
+
+    def _make_way(self) -> None:
+        if self._may_open and self._is_ours_to_switch():
+            self._may_open = False
+            self._note("other_profiler", "")
+            self.close()
+
+    def _open_from_user_thread(self) -> None:
+        if self._capture:
+            return
+        if rivals.is_another_profiler_on():
+            self._make_way()
+        else:
+            self._switch(self._open)
+
+    def _switch(self, change: Callable[[], None]) -> None:
+        def job() -> None:
+            started = time.monotonic()
+            self._guard.run(change)
+            if not self._guard.is_on:
+                self._may_open, self._capture = False, None
+                self._tracker.stop()
+            self.paused_s += time.monotonic() - started
+
+        self._helper.run(job)
+
+    def _open(self) -> None:
+        if self._capture or not self._may_open or not self._folder.scratch.exists():
+            return
+        if not _has_room(self._folder.scratch):
+            self._may_open = False
+            self._note("no_room_for_lines", "")
+            return
+        with switch_lock:
+            if stacks.any_thread_walks_libraries():
+                self._may_open = False
+                self._note("other_profiler", "")
+                return
+            capture = capture_path(self._folder.scratch, self._pid, self._folder.now_s())
+            self._describe(capture, closed=False, last_step_s=None)
+            self._tracker.start(capture)
+        self._capture = capture
+        self.schedule.window_opened(self._progress())
+
+    def _close(self) -> None:
+        capture, self._capture = self._capture, None
+        if capture:
+            now = self._progress()
+            self._tracker.stop()
+            self.schedule.window_closed(now)
+            has_steps = self.schedule.steps_in_window(now) >= _STEPS_TO_END_AT_ONE
+            if self._folder.scratch.exists():
+                self._describe(capture, closed=True, last_step_s=self._last_step_s if has_steps else None)
+
+    def _describe(self, capture: Path, closed: bool, last_step_s: float | None) -> None:
+        unix_origin_s = time.time() - self._folder.now_s()
+        CaptureInfo(self._pid, unix_origin_s, closed, last_step_s, _library_folders(), self._cells()).save(capture)
+
+
+def _library_folders() -> tuple[str, ...]:
+    paddle_file = getattr(sys.modules.get("paddle"), "__file__", None)
+    modules = [os.__file__, *filter(None, [paddle_file])]
+    return (*map(os.path.dirname, modules), *site.getsitepackages())
+
+
+def _has_room(scratch: Path) -> bool:
+    largest_file_bytes, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+    file_fits = largest_file_bytes == resource.RLIM_INFINITY or largest_file_bytes >= _ROOM_NEEDED_BYTES
+    return file_fits and shutil.disk_usage(scratch).free >= _ROOM_NEEDED_BYTES
+
+
+def _size_bytes(capture: Path) -> int:
+    try:
+        return capture.stat().st_size
+    except OSError:
+        return 0

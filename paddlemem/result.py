@@ -1,0 +1,107 @@
+"""The result of a run. Analysis and rendering are imported on first use, to keep them out of a training process."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from paddlemem.display.screens import choose_screen
+from paddlemem.errors import PaddlememError
+from paddlemem.options import choose_language
+from paddlemem.run.folder import RunFolder, replace_file
+from paddlemem.run.reader import read_run
+from paddlemem.view.messages import Messages
+from paddlemem.view.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from paddlemem.analysis.findings import Findings
+
+_REPORT_MARK = b'<meta name="generator" content="paddlemem">'
+
+
+class Profile:
+    """A recorded run, finished or not. Get one from `profile()`, `load()` or `%paddlemem last`."""
+
+    def __init__(self, folder: RunFolder, view: str = "auto", lang: str | None = None, share: bool = False) -> None:
+        self._folder, self._view = folder, view
+        self._lang = choose_language(lang) if lang else folder.manifest.lang
+        self._share = share or folder.manifest.share
+        self._final: Findings | None = None
+
+    @property
+    def path(self) -> Path:
+        """The run folder."""
+        return self._folder.path
+
+    @property
+    def verdict(self) -> str:
+        """One of "leak", "stable" and "inconclusive"; or "growing" while it runs."""
+        return self._findings().verdict
+
+    @property
+    def steps(self) -> int | None:
+        return self._findings().steps
+
+    @property
+    def suspects(self) -> list[dict[str, Any]]:
+        """Largest first, as in `to_dict()`."""
+        return cast(list[dict[str, Any]], self.to_dict()["suspects"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `paddlemem report --json` prints."""
+        from paddlemem.view.as_json import as_json
+
+        return as_json(self._findings(), Messages(self._lang))
+
+    def save_html(self, path: str | os.PathLike[str], *, share: bool = False) -> Path:
+        """Writes the report. `share` leaves out source lines and home paths. Only an earlier report is replaced."""
+        from paddlemem.view.report import render_report
+
+        target = Path(os.path.expanduser(path))
+        try:
+            if os.path.lexists(target) and not _is_replaceable(target):
+                raise PaddlememError(f"{str(target)!r} exists and is not a paddlemem report; choose another name")
+            replace_file(target, render_report(read_run(self._folder), self._lang, share or self._share))
+        except OSError as error:
+            raise PaddlememError(f"cannot write {str(target)!r}: {error.strerror}") from None
+        return target
+
+    def __str__(self) -> str:
+        from paddlemem.view.terminal import render_whole
+
+        return render_whole(self._findings(), Messages(self._lang))
+
+    def __repr__(self) -> str:
+        return f"<paddlemem.Profile {str(self.path)!r}>"
+
+    def _ipython_display_(self) -> None:
+        choose_screen("auto" if self._view == "none" else self._view).show(self._snapshot(), is_final=True)
+
+    def _snapshot(self) -> Snapshot:
+        from paddlemem.view.card import render_snapshot
+
+        report = self._folder.report
+        if report.is_relative_to(directory := Path.cwd()):
+            report = report.relative_to(directory)
+        elif self._share:
+            report = Path(*report.parts[-2:])
+        return render_snapshot(self._findings(), self._lang, str(report) if self._folder.report.exists() else None)
+
+    def _findings(self) -> "Findings":
+        from paddlemem.analysis.analyse import analyse
+
+        if self._final:
+            return self._final
+        if not self.path.is_dir():
+            raise PaddlememError(f"the run folder {str(self.path)!r} is gone")
+        findings = analyse(read_run(self._folder), self._share)
+        # The watcher removes the scratch folder after its last record.
+        self._final = None if self._folder.scratch.exists() else findings
+        return findings
+
+
+def _is_replaceable(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(1024)
+    return not start or _REPORT_MARK in start

@@ -1,0 +1,44 @@
+"""The hand-over of a memray capture from a probe to the watcher, through the scratch folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from paddlemem.run.codec import from_json, to_json
+from paddlemem.run.folder import replace_file
+
+
+@dataclass(frozen=True)
+class CellSource:
+    label: str
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CaptureInfo:
+    """Written beside the capture when it opens, so that it outlives a kill, and again when it closes."""
+
+    pid: int
+    unix_origin_s: float  # memray stamps wall-clock times
+    closed: bool
+    last_step_s: float | None  # None if too few steps fell in the window to end it at one
+    library_folders: tuple[str, ...]
+    cells: dict[str, CellSource]
+
+    def save(self, capture: Path) -> None:
+        replace_file(info_path(capture), to_json(self))
+
+    @classmethod
+    def load(cls, capture: Path) -> "CaptureInfo":
+        return from_json(cls, info_path(capture).read_bytes())
+
+
+def capture_path(scratch: Path, pid: int, at_s: float) -> Path:
+    return scratch / f"{at_s:013.3f}-{pid}.capture"
+
+
+def info_path(capture: Path) -> Path:
+    return capture.with_suffix(".info")
+
+
+def waiting_captures(scratch: Path) -> list[Path]:
+    return sorted(info.with_suffix(".capture") for info in scratch.glob("*.info"))

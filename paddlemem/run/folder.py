@@ -1,0 +1,138 @@
+"""Making a run folder, finding the files in one, and appending to them."""
+
+import collections
+import itertools
+import json
+import os
+import re
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from paddlemem.errors import PaddlememError
+from paddlemem.run.codec import encode_record, from_json, to_json
+from paddlemem.run.records import FORMAT, Manifest, Record
+
+DEFAULT_PARENT = "paddlemem-runs"
+_MANIFEST = "run.json"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    manifest: Manifest
+
+    @classmethod
+    def create(cls, output: str | os.PathLike[str] | None, manifest: Manifest) -> "RunFolder":
+        try:
+            path = _make_default_folder(manifest) if output is None else _make_folder(Path(output))
+            (path / _MANIFEST).write_text(to_json(manifest) + "\n", encoding="utf-8")
+            folder = cls(path.resolve(), manifest)
+            folder.scratch.mkdir()
+        except (OSError, ValueError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            where = os.fspath(output or DEFAULT_PARENT)
+            raise PaddlememError(f"cannot write the run to {where!r}: {cause}; choose another folder with -o") from None
+        return folder
+
+    @classmethod
+    def open(cls, given: str | os.PathLike[str]) -> "RunFolder":
+        path, shown = Path(os.path.expanduser(given)), repr(os.fspath(given))
+        try:
+            text = (path / _MANIFEST).read_bytes()
+            fields = json.loads(text)
+            version = fields.get("format") if isinstance(fields, dict) else None
+            if isinstance(version, int) and version > FORMAT:
+                raise PaddlememError(f"{shown} has run format {version}, from a newer paddlemem; upgrade to read it")
+            return cls(path.resolve(), from_json(Manifest, text))
+        except (FileNotFoundError, NotADirectoryError):
+            raise PaddlememError(f"{shown} is not a paddlemem run folder: {_why_no_manifest(path)}") from None
+        except OSError as error:
+            raise PaddlememError(f"cannot read {shown}: {error.strerror}") from None
+        except ValueError:
+            raise PaddlememError(f"{shown} is not a paddlemem run folder: its {_MANIFEST} is not a run's") from None
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def scratch(self) -> Path:
+        """Working files of a run in progress. The folder's presence is what says that recording is on."""
+        return self.path / "scratch"
+
+    @property
+    def live_view(self) -> Path:
+        return self.scratch / "live.json"
+
+    def journals(self) -> list[Path]:
+        return sorted(self.path.glob("*.jsonl"))
+
+    def journal(self, writer: str) -> "Journal":
+        return Journal(self.path / f"{writer}.jsonl")
+
+    def now_s(self) -> float:
+        return time.monotonic() - self.manifest.started_monotonic_s
+
+
+class Journal:
+    """One process's records. `add` only queues, so that a slow or full disk never reaches a training step."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._queued: collections.deque[Record] = collections.deque(maxlen=10_000)
+        self._lock = threading.Lock()
+
+    def add(self, record: Record) -> None:
+        self._queued.append(record)
+
+    def flush(self) -> None:
+        with self._lock:
+            if lines := [encode_record(self._queued.popleft()) for _ in range(len(self._queued))]:
+                # Unbuffered, so that a forked child inherits nothing that it could write a second time.
+                with open(self._path, "ab", buffering=0) as file:
+                    file.write("".join(lines).encode())
+
+    def write(self, record: Record) -> None:
+        self.add(record)
+        self.flush()
+
+
+def replace_file(path: Path, text: str) -> None:
+    """Writes so that a reader sees the old text or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_text(text, encoding="utf-8", errors="replace")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _make_folder(given: Path) -> Path:
+    path = Path(os.path.expanduser(given))
+    if os.path.lexists(path):
+        raise PaddlememError(f"{str(given)!r} already exists, and a run is never overwritten; choose a new folder")
+    path.mkdir(parents=True)
+    return path
+
+
+def _make_default_folder(manifest: Manifest) -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(manifest.started_unix_s))
+    name = re.sub(r"[^\w.]+", "-", manifest.name).strip("-.")[:40] or "run"
+    Path(DEFAULT_PARENT).mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        path = Path(DEFAULT_PARENT, f"{stamp}-{name}" + (f"-{attempt}" if attempt > 1 else ""))
+        try:
+            path.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+def _why_no_manifest(path: Path) -> str:
+    if not path.is_dir():
+        return "it is a file" if path.exists() else "it does not exist"
+    inner = sorted(path.glob(f"*/{_MANIFEST}"))
+    return f"try one inside it, like {str(inner[-1].parent)!r}" if inner else f"it has no {_MANIFEST}"

@@ -1,0 +1,111 @@
+"""Reads a run folder, whole or as it grows."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from paddlemem.errors import PaddlememError
+from paddlemem.run import records
+from paddlemem.run.codec import decode_record
+from paddlemem.run.folder import RunFolder
+
+# Recorders write every second or so. A folder that is silent for this long has none left.
+_ABANDONED_AFTER_S = 30.0
+
+
+@dataclass
+class ProcessLog:
+    """What the probe in one process recorded."""
+
+    pid: int
+    role: records.Role
+    python: str
+    paddle: str | None = None
+    readings: list[records.Reading] = field(default_factory=list)
+    spans: list[records.PhaseSpan] = field(default_factory=list)
+    totals: dict[records.Phase, records.PhaseTotal] = field(default_factory=dict)
+
+
+@dataclass
+class Run:
+    manifest: records.Manifest
+    processes: list[ProcessLog] = field(default_factory=list)
+    samples: list[records.MachineSample] = field(default_factory=list)
+    windows: list[records.HeapWindow] = field(default_factory=list)
+    cells: list[records.CellMark] = field(default_factory=list)
+    notes: list[records.Note] = field(default_factory=list)
+    ending: records.Ending | None = None
+
+    @property
+    def duration_s(self) -> float:
+        if self.ending:
+            return self.ending.at_s
+        last_readings = [process.readings[-1].at_s for process in self.processes if process.readings]
+        return max([0.0, *last_readings, *(sample.at_s for sample in self.samples[-1:])])
+
+
+class RunReader:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._run = Run(folder.manifest)
+        self._offsets: dict[Path, int] = {}
+        self._logs: dict[Path, ProcessLog] = {}
+
+    def read(self) -> Run:
+        """The run so far. Each call parses only what was appended since the last."""
+        for path in self._folder.journals():
+            with path.open("rb") as file:
+                file.seek(self._offsets.setdefault(path, 0))
+                for line in file:
+                    if not line.endswith(b"\n"):
+                        break
+                    self._offsets[path] += len(line)
+                    if record := decode_record(line):
+                        self._take(path, record)
+        return self._run
+
+    def _take(self, path: Path, record: records.Record) -> None:
+        run = self._run
+        match record:
+            case records.ProcessStarted():
+                self._logs[path] = ProcessLog(record.pid, record.role, record.python)
+                run.processes.append(self._logs[path])
+            case records.MachineSample():
+                run.samples.append(record)
+            case records.HeapWindow() if _is_consistent(record):
+                run.windows.append(record)
+            case records.CellMark():
+                run.cells.append(record)
+            case records.Note():
+                run.notes.append(record)
+            case records.Ending():
+                run.ending = run.ending or record
+            case _ if path in self._logs:
+                _add_to_log(self._logs[path], record)
+
+
+def _add_to_log(log: ProcessLog, record: records.Record) -> None:
+    match record:
+        case records.Reading():
+            log.readings.append(record)
+        case records.PhaseSpan():
+            log.spans.append(record)
+        case records.PhaseTotal():
+            log.totals[record.phase] = record
+        case records.PaddleFound():
+            log.paddle = record.version
+
+
+def _is_consistent(window: records.HeapWindow) -> bool:
+    return all(0 <= index < len(window.frames) for stack in window.stacks for index in stack.frames)
+
+
+def read_run(folder: RunFolder) -> Run:
+    try:
+        run = RunReader(folder).read()
+        last_write = max((path.stat().st_mtime for path in folder.journals()), default=folder.manifest.started_unix_s)
+    except OSError as error:
+        raise PaddlememError(f"cannot read {error.filename!r}: {error.strerror}") from None
+    if run.ending is None and (time.time() - last_write > _ABANDONED_AFTER_S or not folder.scratch.exists()):
+        run.ending = records.Ending(run.duration_s, "lost")
+    return run

@@ -1,0 +1,175 @@
+"""One recording, from making its folder to its result. Every door goes through here."""
+
+import contextlib
+import importlib.metadata
+import os
+import platform
+import subprocess
+import time
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from paddlemem.display.cells import cell_sources
+from paddlemem.display.live import LiveView
+from paddlemem.errors import PaddlememError
+from paddlemem.options import Options, choose_language
+from paddlemem.probe import child
+from paddlemem.probe.guard import Guard
+from paddlemem.probe.probe import Probe
+from paddlemem.result import Profile
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.records import FORMAT, CellMark, Ending, Manifest, Note
+from paddlemem.version import __version__
+from paddlemem.watcher.spawn import spawn
+
+How = Literal["finished", "exception", "interrupt", "exit", "signal"]
+
+
+class Session:
+    """The folder, the watcher and the view. The probe is in whichever process is the root."""
+
+    def __init__(self, options: Options, default_name: str, command: Sequence[str] = ()) -> None:
+        manifest = Manifest(
+            format=FORMAT,
+            name=options.name or default_name,
+            command=tuple(command),
+            started_unix_s=time.time(),
+            started_monotonic_s=time.monotonic(),
+            directory=os.getcwd(),
+            versions=_versions(),
+            limit_bytes=options.limit_bytes,
+            lang=choose_language(options.lang),
+            lines=options.lines,
+            share=options.share,
+        )
+        self.folder = RunFolder.create(options.output, manifest)
+        self.profile = Profile(self.folder, options.view)
+        self._journal = self.folder.journal("owner")
+        self._view = LiveView(self.folder, options.view, self._note)
+        self._disk_guard = Guard("writing", self._note)
+        self._watcher: subprocess.Popen[bytes] | None = None
+        self._has_ended = False
+
+    def watch(self, root_pid: int) -> None:
+        Guard("sampling", self._note).run(self._start_watcher, root_pid)
+        self._view.start()
+
+    def mark_cell(self, label: str) -> None:
+        self._disk_guard.run(self._journal.write, CellMark(self.folder.now_s(), label))
+
+    def end(self, how: How, detail: str = "") -> None:
+        """Tells the watcher to finish, which it does whether or not anyone waits."""
+        if not self._has_ended:
+            self._has_ended = True
+            self._disk_guard.run(self._journal.write, Ending(self.folder.now_s(), how, detail))
+
+    def finish(self) -> None:
+        """Waits for the report and shows the result."""
+        try:
+            self._disk_guard.run(self._wait_for_report)
+        finally:
+            self._view.stop()
+        if not self._disk_guard.is_on and self._watcher:
+            self._watcher.kill()  # it would wait for an ending that could not be written
+            self._watcher.wait()
+        self._view.show_final(self.profile._snapshot)
+
+    def _start_watcher(self, root_pid: int) -> None:
+        self._watcher = spawn("paddlemem.watcher.loop", self.folder, root_pid, os.getpid(), stdout=subprocess.PIPE)
+        if self._watcher.stdout:
+            with self._watcher.stdout as ready:
+                ready.read()  # closed after the first sample
+
+    def _wait_for_report(self) -> None:
+        if self._watcher:
+            self._watcher.wait()
+        if self.folder.scratch.exists():
+            self._note("watcher_died", "")
+            self._start_watcher(os.getpid())
+            if self._watcher:
+                self._watcher.wait()
+
+    def _note(self, reason: str, detail: str) -> None:
+        with contextlib.suppress(OSError):
+            self._journal.write(Note(self.folder.now_s(), reason, detail))
+
+
+class InProcessSession(Session):
+    """Profiles the process that it is in, and what that starts."""
+
+    active: ClassVar["InProcessSession | None"] = None
+    latest: ClassVar[Profile | None] = None
+
+    def __init__(self, options: Options, default_name: str) -> None:
+        running = InProcessSession.active
+        if running and running._pid == os.getpid():
+            raise PaddlememError("a profile is already running in this process; stop it first")
+        super().__init__(options, default_name)
+        self._pid: int = os.getpid()
+        self._probe: Probe | None = None
+        self._environment: dict[str, tuple[str | None, str]] = {}
+
+    def start(self) -> None:
+        InProcessSession.active, InProcessSession.latest = self, self.profile
+        try:
+            self.watch(self._pid)
+            for name, value in child.environment_for(self.folder).items():
+                self._environment[name] = (os.environ.get(name), value)
+                os.environ[name] = value
+            if Probe.active:
+                Probe.active.stop()  # an outer run's, which makes way for the one that was asked for here
+            self._probe = Probe(self.folder, "main", cell_sources)
+            Guard("readings", self._note).run(self._probe.start)
+        except KeyboardInterrupt as interrupt:
+            self.stop(interrupt)
+            raise
+
+    def set_idle(self, is_idle: bool) -> None:
+        if self._probe:
+            self._probe.set_idle(is_idle)
+
+    def stop(self, error: BaseException | None) -> None:
+        if InProcessSession.active is not self or os.getpid() != self._pid:
+            return
+        try:
+            self._detach(error)
+        except KeyboardInterrupt:
+            # People press stop twice. The clean-up is short, and must not be left half done.
+            self._detach(error)
+            self._view.stop()
+            raise
+        self.finish()
+
+    def _detach(self, error: BaseException | None) -> None:
+        if self._probe:
+            self._probe.stop()
+        for name, (before, ours) in self._environment.items():
+            _restore_variable(name, before, ours)
+        self.end(*_ending_of(error))
+        InProcessSession.active = None
+
+
+def _restore_variable(name: str, before: str | None, ours: str) -> None:
+    now = os.environ.get(name)
+    if now != ours:
+        # The user's code changed it meanwhile, and that change stays.
+        before = child.python_path_without_boot() if name == "PYTHONPATH" and now else now
+    if before is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = before
+
+
+def _ending_of(error: BaseException | None) -> tuple[How, str]:
+    if error is None or (isinstance(error, SystemExit) and not error.code):
+        return "finished", ""
+    if isinstance(error, KeyboardInterrupt) or type(error).__name__ == "CancelledError":
+        return "interrupt", ""
+    return "exception", type(error).__name__
+
+
+def _versions() -> dict[str, str]:
+    versions = {"paddlemem": __version__, "system": f"{platform.system()} {platform.release()}"}
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        versions["memray"] = importlib.metadata.version("memray")
+    return versions

@@ -1,0 +1,1 @@
+"""Renders findings: a card for notebooks, a Plotly figure, the HTML report, text and JSON."""

@@ -1,0 +1,25 @@
+"""What a notebook shows."""
+
+import json
+
+from paddlemem.analysis.findings import Findings
+from paddlemem.view.figures import timeline_figure
+from paddlemem.view.messages import Messages
+from paddlemem.view.snapshot import Snapshot
+from paddlemem.view.svg import svg_base64
+from paddlemem.view.templating import render
+from paddlemem.view.terminal import render_summary
+from paddlemem.view.wording import put_into_words
+
+
+def render_snapshot(findings: Findings, lang: str, report: str | None) -> Snapshot:
+    say = Messages(lang)
+    words = put_into_words(findings, say)
+    return Snapshot(
+        verdict=findings.verdict,
+        headline=words.headline,
+        head_html=render("card_head.html", say=say, words=words, svg_base64=svg_base64(findings, say)),
+        foot_html=render("card_foot.html", say=say, words=words, report=report, is_final=findings.ending is not None),
+        figure_json=json.dumps(timeline_figure(findings, say), separators=(",", ":")),
+        text=render_summary(findings, say, report),
+    )

@@ -1,0 +1,83 @@
+"""What the SVG chart and the Plotly figure share: colours, labels and scales."""
+
+from dataclasses import dataclass
+
+from paddlemem.analysis.findings import Findings, Line, LineKind, Panel
+from paddlemem.view import units
+from paddlemem.view.messages import Messages
+
+# Mid-tones, which read on white and on black: an image cannot ask the page for its theme.
+TEXT = "#808a96"
+GRID = "rgba(128,138,150,0.22)"
+LIMIT = "#e5484d"
+SPAN_COLOURS = {"evaluation": "#e0a100", "checkpoint": "#12a594"}
+_LINE_COLOURS: dict[LineKind, str] = {
+    "total": "#8b6cef",
+    "main": "#2f81f7",
+    "worker": "#ef7d1a",
+    "child": "#d6409f",
+    "heap": "#30a46c",
+    "tensors": "#00a2c7",
+    "shm": "#a18072",
+    "allocated": "#2f81f7",
+    "reserved": "#8b6cef",
+}
+_DASHED: tuple[LineKind, ...] = ("heap", "tensors", "shm", "reserved")
+# A limit that is further away than this would flatten the lines, so it is only named.
+_LIMIT_IN_VIEW_RATIO = 3.0
+_SHORTEST_AXIS_S = 1.0
+_STEP_LABEL_GAP_SHARE = 0.09
+
+
+@dataclass(frozen=True)
+class Scale:
+    unit: str
+    per_unit: int
+    top: float  # in units
+
+
+def time_scale(findings: Findings) -> Scale:
+    ends_s = [line.times_s[-1] for panel in findings.timeline.panels for line in panel.lines]
+    length_s = max(findings.duration_s, _SHORTEST_AXIS_S, *ends_s)
+    unit, seconds = units.time_unit(length_s / 2.5)
+    return Scale(unit, seconds, length_s / seconds)
+
+
+def size_scale(panel: Panel) -> Scale:
+    top_bytes = max(_highest_bytes(panel), limit_in_view(panel) or 0) * 1.1
+    unit, unit_bytes = units.size_unit(top_bytes / 2)
+    return Scale(unit, unit_bytes, top_bytes / unit_bytes)
+
+
+def limit_in_view(panel: Panel) -> int | None:
+    is_near = panel.limit_bytes and panel.limit_bytes <= _LIMIT_IN_VIEW_RATIO * _highest_bytes(panel)
+    return panel.limit_bytes if is_near else None
+
+
+def limit_label(panel: Panel, say: Messages) -> str | None:
+    if panel.limit_bytes is None:
+        return None
+    return say("chart.limit", size=units.size(panel.limit_bytes)) + ("" if limit_in_view(panel) else " ↑")
+
+
+def panel_title(panel: Panel, say: Messages) -> str:
+    return say("chart.host") if panel.device is None else say("chart.device", index=panel.device)
+
+
+def line_style(line: Line, say: Messages) -> tuple[str, str, bool]:
+    """Its name, its colour and whether it is dashed."""
+    name = say(f"line.{line.kind}") + (f" {line.pid}" if line.pid else "")
+    return name, _LINE_COLOURS[line.kind], line.kind in _DASHED
+
+
+def step_labels(findings: Findings, say: Messages) -> list[tuple[float, str]]:
+    """Those that have room."""
+    scale, labels = time_scale(findings), list[tuple[float, str]]()
+    for at_s, step in findings.timeline.step_ticks:
+        if not labels or at_s / scale.per_unit - labels[-1][0] >= _STEP_LABEL_GAP_SHARE * scale.top:
+            labels.append((at_s / scale.per_unit, say("chart.step", step=f"{step:,}")))
+    return labels
+
+
+def _highest_bytes(panel: Panel) -> int:
+    return max([2**20, *(max(line.values_bytes) for line in panel.lines)])

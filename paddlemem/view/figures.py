@@ -1,0 +1,167 @@
+"""Plotly figures as plain JSON. Importing plotly's own classes would cost more than all the rest."""
+
+import html
+from typing import Any
+
+from paddlemem.analysis.findings import Findings, FlameNode, Panel
+from paddlemem.view import chart, units
+from paddlemem.view.messages import Messages
+from paddlemem.view.wording import place
+
+Figure = dict[str, Any]
+
+USER_COLOUR, LIBRARY_COLOUR = "#f5a35c", "#a9c4e4"
+_PANEL_HEIGHT, _PANEL_GAP = 220, 0.05
+_FLAME_ROW_HEIGHT, _FLAME_ROWS = 24, 24
+_CLEAR = "rgba(0,0,0,0)"
+_CONFIG = {"displaylogo": False, "modeBarButtons": [["zoom2d", "pan2d", "resetScale2d", "toImage"]]}
+
+
+def timeline_figure(findings: Findings, say: Messages) -> Figure:
+    timeline, scale = findings.timeline, chart.time_scale(findings)
+    count, steps = len(timeline.panels), chart.step_labels(findings, say)
+    layout: dict[str, Any] = {
+        **_base_layout(count * _PANEL_HEIGHT + 90, {"l": 70, "r": 34, "t": 46, "b": 44}),
+        # Tells Plotly to keep the user's zoom and legend choices, until the units change under them.
+        "uirevision": " ".join([scale.unit, *(chart.size_scale(panel).unit for panel in timeline.panels)]),
+        "hovermode": "x",
+        "legend": {"orientation": "h", "x": 0, "y": -28 / (count * _PANEL_HEIGHT), "yanchor": "top"},
+        "modebar": {"bgcolor": _CLEAR, "color": chart.TEXT, "activecolor": chart.TEXT},
+        "xaxis": {
+            "rangemode": "tozero",
+            "ticksuffix": say(f"unit.{scale.unit}", n=""),
+            "showgrid": False,
+            "zeroline": False,
+            "anchor": f"y{count if count > 1 else ''}",
+        },
+        "xaxis2": {
+            "matches": "x",
+            "overlaying": "x",
+            "side": "top",
+            "gridcolor": chart.GRID,
+            "zeroline": False,
+            "tickvals": [at for at, _ in steps],
+            "ticktext": [label for _, label in steps],
+        },
+        "shapes": [],
+        "annotations": [],
+    }
+    # Plotly draws an axis only if a trace uses it.
+    data: list[Figure] = [{"x": [0], "y": [None], "xaxis": "x2", "showlegend": False, "hoverinfo": "skip"}]
+    for index, panel in enumerate(timeline.panels):
+        axis = str(index + 1) if index else ""
+        top = 1 - index * (1 + _PANEL_GAP) / count
+        data += _add_panel(layout, panel, axis, scale, say)
+        layout[f"yaxis{axis}"]["domain"] = [max(top - (1 + _PANEL_GAP) / count + _PANEL_GAP, 0), top]
+    data += _add_marks(layout, findings, scale, say)
+    return {"data": data, "layout": layout, "config": _CONFIG}
+
+
+def flame_figure(nodes: tuple[FlameNode, ...], say: Messages) -> Figure:
+    depths: list[int] = []
+    labels, hovers = [], []
+    for node in nodes:
+        depths.append(1 if node.parent is None else depths[node.parent] + 1)
+        frame = node.frame
+        name = f"{frame.function}  {place(frame)}" if frame else say("place.native" if depths[-1] > 1 else "report.all")
+        source = [frame.source] if frame and frame.source else []
+        labels.append(_as_text(f"{name}  ({units.size(node.size_bytes)})"))
+        hovers.append("<br>".join(map(_as_text, [name, *source, units.size(node.size_bytes)])))
+    rows = min(max(depths), _FLAME_ROWS)
+    trace = {
+        "type": "icicle",
+        "ids": [str(index) for index in range(len(nodes))],
+        "parents": ["" if node.parent is None else str(node.parent) for node in nodes],
+        "values": [node.size_bytes for node in nodes],
+        "labels": labels,
+        "hovertext": hovers,
+        "hoverinfo": "text",
+        "branchvalues": "total",
+        "maxdepth": rows,
+        "tiling": {"orientation": "v", "pad": 0},
+        "pathbar": {"visible": False},
+        "leaf": {"opacity": 1},
+        "textposition": "middle left",
+        "textfont": {"color": "#1c2128", "size": 12},
+        "marker": {
+            "colors": [USER_COLOUR if node.frame and node.frame.is_user_code else LIBRARY_COLOUR for node in nodes],
+            "line": {"color": "#ffffff", "width": 0.5},
+        },
+    }
+    layout = _base_layout(rows * _FLAME_ROW_HEIGHT, dict.fromkeys("lrtb", 0))
+    return {"data": [trace], "layout": layout, "config": {"displayModeBar": False}}
+
+
+def _base_layout(height: int, margin: dict[str, int]) -> dict[str, Any]:
+    font = {"color": chart.TEXT, "size": 12, "family": "system-ui, sans-serif"}
+    return {"height": height, "margin": margin, "font": font, "paper_bgcolor": _CLEAR, "plot_bgcolor": _CLEAR}
+
+
+def _add_panel(layout: dict[str, Any], panel: Panel, axis: str, time: chart.Scale, say: Messages) -> list[Figure]:
+    scale = chart.size_scale(panel)
+    layout[f"yaxis{axis}"] = {
+        "title": {"text": chart.panel_title(panel, say)},
+        "ticksuffix": f" {scale.unit}",
+        "rangemode": "tozero",
+        "automargin": True,
+        "gridcolor": chart.GRID,
+        "zerolinecolor": chart.GRID,
+    }
+    if label := chart.limit_label(panel, say):
+        at: dict[str, Any] = {"yref": f"y{axis} domain", "y": 1, "yanchor": "top"}
+        if limit_bytes := chart.limit_in_view(panel):
+            y = limit_bytes / scale.per_unit
+            at = {"yref": f"y{axis}", "y": y, "yanchor": "bottom"}
+            across = {"xref": "paper", "x0": 0, "x1": 1, "yref": f"y{axis}", "y0": y, "y1": y}
+            layout["shapes"].append({"type": "line", **across, "line": {"color": chart.LIMIT, "width": 1.5}})
+        note = {"text": label, "xref": "paper", "x": 0, "xanchor": "left", "font": {"color": chart.LIMIT}}
+        layout["annotations"].append({**note, **at, "showarrow": False})
+    traces = []
+    for line in panel.lines:
+        name, colour, is_dashed = chart.line_style(line, say)
+        traces.append(
+            {
+                "uid": f"{line.kind}{line.pid or ''}y{axis}",
+                "name": name,
+                "x": [round(at_s / time.per_unit, 4) for at_s in line.times_s],
+                "y": [round(size / scale.per_unit, 3) for size in line.values_bytes],
+                "yaxis": f"y{axis}",
+                "mode": "lines" if len(line.times_s) > 1 else "markers",
+                "line": {
+                    "color": colour,
+                    "width": 1.3 if is_dashed else 2,
+                    "dash": "4px,3px" if is_dashed else "solid",
+                },
+                "hovertemplate": f"%{{y:.4~r}} {scale.unit}",
+                "showlegend": True,
+            }
+        )
+    return traces
+
+
+def _add_marks(layout: dict[str, Any], findings: Findings, time: chart.Scale, say: Messages) -> list[Figure]:
+    full_height = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    legend = []
+    for phase, colour in chart.SPAN_COLOURS.items():
+        spans = [span for span in findings.timeline.spans if span.phase == phase]
+        for span in spans:
+            x0, x1 = (round(at_s / time.per_unit, 4) for at_s in (span.start_s, span.end_s))
+            paint = {"fillcolor": colour, "opacity": 0.25, "line": {"color": colour, "width": 1}}
+            layout["shapes"].append({"type": "rect", "x0": x0, "x1": x1, **paint, **full_height})
+        if spans:
+            marker = {"color": colour, "symbol": "square", "size": 10, "opacity": 0.5}
+            legend.append(
+                {"x": [None], "y": [None], "mode": "markers", "name": say(f"short.{phase}"), "marker": marker}
+            )
+    for cell in findings.timeline.cells:
+        x = round(cell.at_s / time.per_unit, 4)
+        line = {"color": chart.TEXT, "width": 1, "dash": "dot"}
+        layout["shapes"].append({"type": "line", "x0": x, "x1": x, "line": line, **full_height})
+        at = {"x": x, "yref": "paper", "y": 0, "xanchor": "left", "yanchor": "bottom", "textangle": -90}
+        layout["annotations"].append({"text": _as_text(cell.label), "showarrow": False, **at})
+    return legend
+
+
+def _as_text(text: str) -> str:
+    """Plotly reads some HTML tags in labels, links among them."""
+    return html.escape(text, quote=False)

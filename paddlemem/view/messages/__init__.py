@@ -1,0 +1,20 @@
+"""Every sentence that paddlemem shows about a run, in each language."""
+
+from paddlemem.view.messages import en, zh
+
+CATALOGUES = {"en": en.MESSAGES, "zh": zh.MESSAGES}
+
+
+class Messages:
+    def __init__(self, lang: str) -> None:
+        self.lang = lang if lang in CATALOGUES else "en"
+        self._catalogue = CATALOGUES[self.lang]
+
+    def __call__(self, key: str, /, **values: object) -> str:
+        return self._catalogue[key].format(**values)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._catalogue
+
+    def join(self, *sentences: str | None) -> str:
+        return self("sentence_gap").join(filter(None, sentences))

@@ -1,0 +1,10 @@
+import importlib.util
+from pathlib import Path
+
+
+def plotly_source() -> str:
+    """plotly.js from the installed plotly package, found without importing that."""
+    spec = importlib.util.find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("plotly is not installed")
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

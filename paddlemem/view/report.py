@@ -1,0 +1,30 @@
+"""The HTML report: one file that opens offline."""
+
+from paddlemem.analysis.analyse import analyse
+from paddlemem.run.reader import Run
+from paddlemem.view import figures
+from paddlemem.view.messages import Messages
+from paddlemem.view.plotly_js import plotly_source
+from paddlemem.view.svg import svg_base64
+from paddlemem.view.templating import render
+from paddlemem.view.wording import put_into_words
+
+_CHART_POINTS = 3000
+
+
+def render_report(run: Run, lang: str, share: bool) -> str:
+    findings, say = analyse(run, share, _CHART_POINTS), Messages(lang)
+    flames = {"survivors": findings.survivors_flame, "peak": findings.peak_flame}
+    return render(
+        "report.html",
+        say=say,
+        name=findings.name,
+        words=put_into_words(findings, say),
+        svg_base64=svg_base64(findings, say),
+        figures={
+            "timeline": figures.timeline_figure(findings, say),
+            **{name: figures.flame_figure(nodes, say) for name, nodes in flames.items() if nodes},
+        },
+        swatches=[("report.your_code", figures.USER_COLOUR), ("report.library_code", figures.LIBRARY_COLOUR)],
+        plotly_source=plotly_source().replace("</script", "<\\/script"),
+    )

@@ -1,0 +1,97 @@
+"""Findings as plain text."""
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from paddlemem.analysis.findings import Findings, Line
+from paddlemem.analysis.series import interpolate
+from paddlemem.view import chart, units
+from paddlemem.view.messages import Messages
+from paddlemem.view.wording import Wording, place, put_into_words
+
+_WIDTH = 110
+_BARS = "▁▂▃▄▅▆▇█"
+_SPARK_LENGTH = 48
+# Smaller swings are drawn smaller, so that noise does not look like a trend.
+_FULL_SWING_BYTES = 32 * 2**20
+# Control characters in a source line or a path would drive the terminal.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def render_summary(findings: Findings, say: Messages, report: str | None) -> str:
+    words = put_into_words(findings, say)
+    last_lines = [*filter(None, [words.peak]), *([f"{say('report.at')} {report}"] if report else [])]
+    return _join(*_summary_blocks(findings, words, say), "\n".join(last_lines))
+
+
+def render_whole(findings: Findings, say: Messages) -> str:
+    words = put_into_words(findings, say)
+    blocks = _summary_blocks(findings, words, say)
+    for row in words.rows:
+        if row.stack:
+            frames = [f"  {place(f)} {f.function}" + (f"\n      {f.source}" if f.source else "") for f in row.stack]
+            blocks.append("\n".join([f"{say('report.stack')}: {row.place}", *frames]))
+    if words.peak_lines:
+        blocks.append(
+            f"{say('peak.lines')}\n{_table((size, at, source or '') for size, at, source in words.peak_lines)}"
+        )
+    if words.phases:
+        blocks.append(_table([[say(f"column.{key}") for key in ("phase", "count", "time", "level")], *words.phases]))
+    return _join(*blocks, _table(words.facts))
+
+
+def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[str]:
+    sparks = [
+        (
+            f"{chart.panel_title(panel, say)}: {chart.line_style(line, say)[0]}",
+            _spark(line, findings.duration_s),
+            say("range", low=units.size(min(line.values_bytes)), high=units.size(max(line.values_bytes))),
+        )
+        for panel in findings.timeline.panels
+        for line in panel.lines
+    ]
+    rows = [
+        (
+            f"{row.rate}\n{row.total}",
+            f"{row.where}\n{row.phase}",
+            "\n".join(filter(None, [row.place, row.source and f"  {row.source}", row.advice])),
+        )
+        for row in words.rows
+    ]
+    headings = [say(f"column.{key}") for key in ("growth", "where", "allocated_at")]
+    verdict = "\n".join([f"paddlemem [{words.badge}] {words.headline}", *words.notes])
+    return [verdict, _table(sparks), _table([headings, *rows]) if rows else ""]
+
+
+def _spark(line: Line, duration_s: float) -> str:
+    low = min(line.values_bytes)
+    swing = max(max(line.values_bytes) - low, _FULL_SWING_BYTES)
+    step_s = duration_s / (_SPARK_LENGTH - 1)
+    return "".join(
+        _BARS[round((interpolate(line.times_s, line.values_bytes, at_s) - low) / swing * (len(_BARS) - 1))]
+        if line.times_s[0] - step_s <= at_s <= line.times_s[-1] + step_s
+        else " "
+        for at_s in (index * step_s for index in range(_SPARK_LENGTH))
+    )
+
+
+def _table(rows: Iterable[Sequence[str]]) -> str:
+    table = Table.grid(padding=(0, 3))
+    for row in rows:
+        table.add_row(*(Text(_printable(value), overflow="fold") for value in row))
+    text = io.StringIO()
+    Console(file=text, width=_WIDTH, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def _join(*blocks: str) -> str:
+    return _printable("\n\n".join(filter(None, blocks)))
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub("\N{REPLACEMENT CHARACTER}", text)

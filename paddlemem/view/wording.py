@@ -1,0 +1,173 @@
+"""Findings put into words, once, for the card, the report and the terminal to lay out."""
+
+import shlex
+import time
+from dataclasses import dataclass
+
+from paddlemem.analysis import thresholds
+from paddlemem.analysis.findings import Amount, Findings, Remainder, Suspect
+from paddlemem.run.records import Frame
+from paddlemem.view import units
+from paddlemem.view.messages import Messages
+
+_FAR_FUTURE_S = 31 * 86_400
+# A smaller remainder is within the error of the measurement.
+_SHOWN_REMAINDER_SHARE = 0.03
+_PHASE_ORDER = ("data", "forward", "backward", "optimizer", "program", "evaluation", "checkpoint")
+
+
+@dataclass(frozen=True)
+class Row:
+    rate: str
+    total: str
+    where: str
+    phase: str
+    place: str
+    advice: str
+    source: str | None = None
+    stack: tuple[Frame, ...] = ()
+    is_suspect: bool = False
+
+
+@dataclass(frozen=True)
+class Wording:
+    state: str
+    badge: str
+    headline: str
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...]
+    peak: str | None
+    peak_lines: tuple[tuple[str, str, str | None], ...]
+    phases: tuple[tuple[str, str, str, str], ...]
+    facts: tuple[tuple[str, str], ...]
+
+
+def put_into_words(findings: Findings, say: Messages) -> Wording:
+    state = "watching" if findings.verdict == "inconclusive" and not findings.ending else findings.verdict
+    least_bytes = _SHOWN_REMAINDER_SHARE * findings.rise.amount.grown_bytes if findings.rise else 0
+    remainders = [_remainder_row(r, say) for r in findings.remainders if r.amount.grown_bytes >= least_bytes]
+    peak_bytes = findings.peak_bytes
+    return Wording(
+        state=state,
+        badge=say(f"badge.{state}"),
+        headline=say("verdict.watching") if state == "watching" else headline(findings, say),
+        rows=(*(_suspect_row(suspect, say) for suspect in findings.suspects), *remainders),
+        notes=_notes(findings, say),
+        peak=say("peak.summary", size=units.size(peak_bytes), limit=_limit(findings, say)) if peak_bytes else None,
+        peak_lines=tuple((units.size(size), place(frame), frame.source) for frame, size in findings.peak_lines),
+        phases=_phases(findings, say),
+        facts=_facts(findings, say),
+    )
+
+
+def headline(findings: Findings, say: Messages) -> str:
+    steps, rise = findings.steps, findings.rise
+    extent = units.duration(findings.duration_s, say)
+    if steps:
+        extent = say("extent.step" if steps == 1 else "extent.steps", steps=f"{steps:,}")
+    if findings.verdict == "stable":
+        no_leak = say("verdict.stable" if findings.ending else "verdict.stable_so_far", extent=extent)
+        return say.join(no_leak, say(f"stable.{findings.reason}"))
+    key = f"verdict.{findings.reason}"
+    if rise is None:
+        return say(key, extent=extent, steps=thresholds.MIN_STEPS, seconds=f"{thresholds.MIN_BUSY_S:g}")
+    during = say("during", phase=say(f"phase.{rise.phase}")) if rise.phase else ""
+    rate, grown = _rate(rise.amount, say), units.size(rise.amount.grown_bytes)
+    verdict = say(key, rate=rate, grown=grown, memory=say(f"memory.{rise.memory}"), during=during)
+    return say.join(verdict, _forecast(findings, say))
+
+
+def place(frame: Frame) -> str:
+    return f"{frame.file}:{frame.line}"
+
+
+def _forecast(findings: Findings, say: Messages) -> str | None:
+    forecast = findings.rise.forecast if findings.rise else None
+    if forecast is None or findings.limit_bytes is None or findings.verdict == "inconclusive":
+        return None
+    limit = units.size(findings.limit_bytes)
+    if forecast.latest_s <= 0 or forecast.earliest_s > _FAR_FUTURE_S:
+        return say("forecast.far" if forecast.latest_s else "forecast.reached", limit=limit)
+    near = ""
+    if forecast.earliest_step is not None and forecast.latest_step is not None:
+        near = say("forecast.near", steps=units.step_range(forecast.earliest_step, forecast.latest_step, say))
+    when = units.duration_range(forecast.earliest_s, forecast.latest_s, say)
+    return say("forecast.ended" if findings.ending else "forecast", limit=limit, time=when, near=near)
+
+
+def _rate(amount: Amount, say: Messages) -> str:
+    if amount.bytes_per_step is None:
+        return say("rate.second", size=units.size(amount.bytes_per_s))
+    return say("rate.step", size=units.size(amount.bytes_per_step))
+
+
+def _figures(amount: Amount, memory: str, process: str, say: Messages) -> tuple[str, str, str]:
+    where = say("where", memory=say(f"memory.{memory}"), process=say(f"process.{process}"))
+    return _rate(amount, say), say("growth.total", size=units.size(amount.grown_bytes)), where
+
+
+def _suspect_row(suspect: Suspect, say: Messages) -> Row:
+    frame = suspect.allocated_at or (suspect.stack[-1] if suspect.stack else None)
+    return Row(
+        *_figures(suspect.amount, suspect.memory, suspect.process, say),
+        phase=say(f"short.{suspect.phase}") if suspect.phase else "",
+        place=place(frame) if frame else say("place.untraced" if suspect.stack is None else "place.native"),
+        advice=say(f"advice.{_advice(suspect, say)}"),
+        source=frame.source if frame else None,
+        stack=suspect.stack or (),
+        is_suspect=True,
+    )
+
+
+def _advice(suspect: Suspect, say: Messages) -> str | None:
+    if suspect.stack is None:
+        return suspect.process if suspect.memory == "host" else suspect.memory
+    if not suspect.stack:
+        return "native"
+    if f"advice.{suspect.phase}" in say:
+        return suspect.phase
+    return "line" if suspect.allocated_at else "library"
+
+
+def _remainder_row(remainder: Remainder, say: Messages) -> Row:
+    key = f"remainder.{remainder.kind}"
+    return Row(*_figures(remainder.amount, "host", remainder.process, say), "", say(key), say(f"{key}.advice"))
+
+
+def _notes(findings: Findings, say: Messages) -> tuple[str, ...]:
+    ending = findings.ending
+    notes = [say(f"ending.{ending.how}", detail=ending.detail)] if ending and ending.how != "finished" else []
+    for note in findings.notes:
+        key = f"note.{note.reason}"
+        notes.append(say.join(say(key) if key in say else note.reason, note.detail and f"({note.detail})"))
+    return tuple(notes)
+
+
+def _limit(findings: Findings, say: Messages) -> str:
+    if findings.limit_bytes is None:
+        return say("unknown")
+    return say(f"limit.{findings.limit_source}", size=units.size(findings.limit_bytes))
+
+
+def _phases(findings: Findings, say: Messages) -> tuple[tuple[str, str, str, str], ...]:
+    return tuple(
+        (
+            say(f"short.{total.phase}"),
+            f"{total.count:,}",
+            units.duration(total.duration_s, say),
+            units.size(total.peak_resident_bytes) if total.peak_resident_bytes else say("unknown"),
+        )
+        for total in sorted(findings.phases, key=lambda total: _PHASE_ORDER.index(total.phase))
+    )
+
+
+def _facts(findings: Findings, say: Messages) -> tuple[tuple[str, str], ...]:
+    facts = {
+        "command": shlex.join(findings.command),
+        "started": time.strftime("%Y-%m-%d %H:%M:%S %z", time.localtime(findings.started_unix_s)),
+        "duration": units.duration(findings.duration_s, say),
+        "steps": f"{findings.steps:,}" if findings.steps else "",
+        "peak": units.size(findings.peak_bytes) if findings.peak_bytes else say("unknown"),
+        "limit": _limit(findings, say),
+    }
+    return (*((say(f"fact.{key}"), value) for key, value in facts.items() if value), *findings.versions.items())
