@@ -36,9 +36,10 @@ def explain(
     heap = judgement.heap
     heap_share = min(heap.growth.grown_bytes / growth.grown_bytes if heap.growth else 0, 1) if heap else 1
     outside = min(left, 1 - heap_share)
+    was_traced = any(_growth_in_each(judgement, growth, windows))
     remainders = [
         Remainder("overhead" if heap_share else "outside_heap", process, amount.share(outside)),
-        Remainder("unexplained" if shares else "untraced", process, amount.share(left - outside)),
+        Remainder("unexplained" if was_traced else "untraced", process, amount.share(left - outside)),
     ]
     return suspects, [remainder for remainder in remainders if remainder.amount.grown_bytes > 0]
 

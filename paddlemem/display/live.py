@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from paddlemem.display.screens import choose_screen, write_text
 from paddlemem.probe.guard import Guard
-from paddlemem.probe.tracker import leave_signals_to_other_threads
+from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.run.codec import from_json
 from paddlemem.run.folder import RunFolder
 from paddlemem.view.messages import Messages

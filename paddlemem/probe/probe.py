@@ -15,7 +15,7 @@ from paddlemem.probe.paddle_api import AllocatorCounters, Hooks
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.recorder import LONGEST_GAP_S, RESOLUTION, Recorder
 from paddlemem.probe.schedule import Progress
-from paddlemem.probe.tracker import leave_signals_to_other_threads
+from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.run.capture import CellSource
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, Reading, Role
@@ -97,11 +97,10 @@ class Probe:
     def _start_windows(self) -> None:
         try:
             from paddlemem.probe.windows import Windows
-
-            self._windows = Windows(self._folder, self._progress, self._cells, self._note)
         except ImportError:
             self._note("no_memray", "")
         else:
+            self._windows = Windows(self._folder, self._progress, self._cells, self._note)
             self._windows.install(self._patches)
 
     def _hook(self, paddle: ModuleType) -> None:
@@ -179,8 +178,6 @@ class Probe:
         """No thread survives a fork, so the child's copy of the probe only gets out of the way."""
         Probe.active = None
         self._step_guard.is_on = False
-        if self._windows:
-            Guard("lines", self._note).run(self._windows.forked)
 
 
 def _after_fork() -> None:

@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from paddlemem.probe import rivals, stacks
+from paddlemem.probe import rivals, stacks, tracker
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.schedule import Progress, Schedule
-from paddlemem.probe.tracker import HelperThread, Tracker, switch_lock
+from paddlemem.probe.threads import HelperThread
 from paddlemem.run.capture import CaptureInfo, CellSource, capture_path
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Phase
@@ -25,8 +25,6 @@ _STEPS_TO_END_AT_ONE = 3
 
 
 class Windows:
-    """Raises ImportError where there is no memray."""
-
     def __init__(
         self,
         folder: RunFolder,
@@ -34,7 +32,6 @@ class Windows:
         cells: Callable[[], dict[str, CellSource]],
         note: Callable[[str, str], None],
     ) -> None:
-        self._tracker = Tracker()
         self._folder, self._progress, self._cells, self._note = folder, progress, cells, note
         self._guard = Guard("lines", note)
         self._capture: Path | None = None
@@ -86,11 +83,6 @@ class Windows:
         self.close()
         self._helper.stop()
 
-    def forked(self) -> None:
-        """A child cannot start a tracker of its own, and stays slow, until the inherited one is closed."""
-        self._may_open, self._capture = False, None
-        self._tracker.stop()
-
     def _is_ours_to_switch(self) -> bool:
         return os.getpid() == self._pid and not self._helper.is_current()
 
@@ -114,7 +106,7 @@ class Windows:
             self._guard.run(change)
             if not self._guard.is_on:
                 self._may_open, self._capture = False, None
-                self._tracker.stop()
+                tracker.stop()
             self.paused_s += time.monotonic() - started
 
         self._helper.run(job)
@@ -126,14 +118,14 @@ class Windows:
             self._may_open = False
             self._note("no_room_for_lines", "")
             return
-        with switch_lock:
+        with tracker.switch_lock:
             if stacks.any_thread_walks_libraries():
                 self._may_open = False
                 self._note("other_profiler", "")
                 return
             capture = capture_path(self._folder.scratch, self._pid, self._folder.now_s())
             self._describe(capture, closed=False, last_step_s=None)
-            self._tracker.start(capture)
+            tracker.start(capture)
         self._capture = capture
         self.schedule.window_opened(self._progress())
 
@@ -141,7 +133,7 @@ class Windows:
         capture, self._capture = self._capture, None
         if capture:
             now = self._progress()
-            self._tracker.stop()
+            tracker.stop()
             self.schedule.window_closed(now)
             has_steps = self.schedule.steps_in_window(now) >= _STEPS_TO_END_AT_ONE
             if self._folder.scratch.exists():

@@ -114,7 +114,7 @@ MESSAGES = {
     "remainder.overhead.advice": "Padding and gaps around the kept blocks. It goes when they go.",
     "remainder.outside_heap.advice": "RAM rises while the heap is level: fragmentation, or memory mapped directly.",
     "remainder.untraced.advice": "No traced window has caught this growth.",
-    "remainder.unexplained.advice": "Many small lines, or growth outside the traced windows.",
+    "remainder.unexplained.advice": "Many small lines, growth between the traced windows, or a malloc through ctypes.",
     "peak.summary": "Peak {size} of {limit}",
     "peak.lines": "Largest lines at the highest traced moment",
     "limit.option": "{size} (set with --limit)",

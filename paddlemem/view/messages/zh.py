@@ -103,7 +103,7 @@ MESSAGES = {
     "remainder.overhead.advice": "被保留的内存块周围的对齐和空隙，会随它们一起消失。",
     "remainder.outside_heap.advice": "堆保持平稳而内存上升：内存碎片，或直接映射的内存。",
     "remainder.untraced.advice": "还没有追踪窗口捕捉到这部分增长。",
-    "remainder.unexplained.advice": "来自许多较小的代码行，或发生在追踪窗口之外。",
+    "remainder.unexplained.advice": "来自许多较小的代码行、追踪窗口之间的增长，或通过 ctypes 调用的 malloc。",
     "peak.summary": "峰值 {size}，上限 {limit}",
     "peak.lines": "追踪到的最高点占用最多的代码行",
     "limit.option": "{size}（由 --limit 指定）",
