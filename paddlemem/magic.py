@@ -11,6 +11,7 @@ import shlex
 from typing import Any, ClassVar
 
 from IPython.core.error import UsageError
+from IPython.core.inputtransformer2 import leading_indent
 
 from paddlemem.display.cells import cell_label
 from paddlemem.errors import PaddlememError
@@ -77,7 +78,7 @@ class _Magics:
         # Another cell magic, such as %%time, is recognised only at the top of a cell.
         if body.lstrip().startswith("%%"):
             return [start, *self._shell.input_transformer_manager.transform_cell(body).splitlines(keepends=True)]
-        return [start, *lines[1:]]
+        return [start, *leading_indent(lines[1:])]
 
     def _line_magic(self, line: str) -> Profile | None:
         try:
@@ -109,6 +110,7 @@ class _Magics:
         self._earlier_result = self._shell.last_execution_result
         for event, callback in self._callbacks():
             self._shell.events.register(event, callback)
+        self._mark(None)
 
     def _stop(self, error: BaseException | None) -> Profile | None:
         session, self._session = self._session, None

@@ -74,17 +74,12 @@ class Profile:
         return f"<paddlemem.Profile {str(self.path)!r}>"
 
     def _ipython_display_(self) -> None:
-        choose_screen("auto" if self._view == "none" else self._view).show(self._snapshot(), is_final=True)
+        choose_screen("auto" if self._view == "none" else self._view).show_last(self._snapshot())
 
     def _snapshot(self) -> Snapshot:
         from paddlemem.view.card import render_snapshot
 
-        report = self._folder.report
-        if report.is_relative_to(directory := Path.cwd()):
-            report = report.relative_to(directory)
-        elif self._share:
-            report = Path(*report.parts[-2:])
-        return render_snapshot(self._findings(), self._lang, str(report) if self._folder.report.exists() else None)
+        return render_snapshot(self._findings(), self._lang, self._folder.report_label(self._share))
 
     def _findings(self) -> "Findings":
         from paddlemem.analysis.analyse import analyse

@@ -72,7 +72,7 @@ class Session:
         if not self._disk_guard.is_on and self._watcher:
             self._watcher.kill()  # it would wait for an ending that could not be written
             self._watcher.wait()
-        self._view.show_final(self.profile._snapshot)
+        self._view.show_result(self.profile._snapshot)
 
     def _start_watcher(self, root_pid: int) -> None:
         self._watcher = spawn("paddlemem.watcher.loop", self.folder, root_pid, os.getpid(), stdout=subprocess.PIPE)
@@ -90,8 +90,10 @@ class Session:
                 self._watcher.wait()
 
     def _note(self, reason: str, detail: str) -> None:
-        with contextlib.suppress(OSError):
+        try:
             self._journal.write(Note(self.folder.now_s(), reason, detail))
+        except OSError:
+            self._view.tell_fault(reason, detail)
 
 
 class InProcessSession(Session):

@@ -11,7 +11,7 @@ from paddlemem.analysis.forecast import forecast, room_bytes
 from paddlemem.analysis.judge import Judgement, judge, leading_process, verdict_of
 from paddlemem.analysis.phase import phase_of
 from paddlemem.analysis.privacy import presentable
-from paddlemem.analysis.series import steps_of
+from paddlemem.analysis.series import steps_of, with_unprobed_root
 from paddlemem.analysis.timeline import timeline
 from paddlemem.run.reader import ProcessLog, Run
 from paddlemem.run.records import Note
@@ -25,7 +25,7 @@ _Growing = Sequence[tuple[Judgement, Growth]]
 
 
 def analyse(run: Run, share: bool = False, chart_points: int = _CHART_POINTS) -> Findings:
-    run = presentable(run, share)
+    run = with_unprobed_root(presentable(run, share))
     leader, judgements = leading_process(run), judge(run)
     verdict, reason = _overall_verdict(judgements, leader)
     growing = [(j, j.growth) for j in judgements if j.growth and verdict_of(j)[0] == verdict]
@@ -64,7 +64,9 @@ def analyse(run: Run, share: bool = False, chart_points: int = _CHART_POINTS) ->
 
 def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None) -> tuple[Verdict, str]:
     """The gravest of them all. But "stable" needs evidence about the process that trains."""
-    own = [j for j in judgements if j.stretch.log is leader and j.is_traceable]
+    own = [
+        j for j in judgements if leader and j.stretch.log is leader and (j.memory, j.process) == ("host", leader.role)
+    ]
     gravest = min(map(verdict_of, [*own, *judgements]), key=lambda pair: _GRAVITY.index(pair[0]), default=None)
     has_few_steps = leader is not None and 0 < steps_of(leader) < thresholds.MIN_STEPS
     if gravest and (gravest[0] != "stable" or (own and not has_few_steps)):

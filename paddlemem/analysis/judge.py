@@ -73,8 +73,8 @@ def _has_lasted(judgement: Judgement, growth: Growth) -> bool:
     is_endless_loop = not last.epochs and (stretch.by_step or last.model_calls >= thresholds.MIN_MODEL_CALLS)
     if lasted_s >= (thresholds.LONG_STRETCH_S if is_endless_loop or stretch.is_over else thresholds.LONG_FIRST_PASS_S):
         return True
-    is_unprobed_child = judgement.process == "child" != stretch.log.role
-    if not stretch.is_over or (is_unprobed_child and lasted_s < thresholds.UNPROBED_STRETCH_S):
+    is_unprobed = judgement.process == "child" != stretch.log.role or stretch.log.python is None
+    if not stretch.is_over or (is_unprobed and lasted_s < thresholds.UNPROBED_STRETCH_S):
         return False
     if not stretch.by_step and last.steps:
         return lasted_s >= thresholds.LASTING_TAIL_SHARE * last.busy_s
@@ -107,6 +107,8 @@ def _judge_host(stretch: Stretch) -> Judgement | None:
     resident = stretch.own_series(lambda reading: reading.resident_bytes)
     if resident is None:
         return None
+    if stretch.log.python is None:
+        return Judgement(stretch, "host", stretch.log.role, _fit_resident_alone(resident))
     judgement = Judgement(stretch, "host", stretch.log.role, trend.fit(resident.xs, resident.ys), is_traceable=True)
     in_use = stretch.own_series(lambda reading: reading.heap_bytes)
     if in_use is None:

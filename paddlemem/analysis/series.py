@@ -3,12 +3,12 @@
 import bisect
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from paddlemem import trend
 from paddlemem.analysis import thresholds
-from paddlemem.run.reader import ProcessLog
+from paddlemem.run.reader import ProcessLog, Run
 from paddlemem.run.records import GroupMemory, MachineSample, Reading, Role
 
 
@@ -83,6 +83,15 @@ class Stretch:
         if len(points) < trend.MIN_POINTS or points[0][0] == points[-1][0]:
             return None
         return Series(*zip(*points, strict=True))
+
+
+def with_unprobed_root(run: Run) -> Run:
+    """A shell script, or a Python that ignores its environment, has no probe. The watcher's samples stand in."""
+    roots = [(sample.at_s, group) for sample in run.samples for group in sample.groups if group.role == "main"]
+    if not roots or any(log.pid == roots[0][1].pid for log in run.processes):
+        return run
+    readings = [Reading(at_s, at_s, False, 0, None, 0, 0, root.private_bytes, None, None, ()) for at_s, root in roots]
+    return replace(run, processes=[*run.processes, ProcessLog(roots[0][1].pid, "main", None, readings=readings)])
 
 
 def stretches(log: ProcessLog, is_over: bool) -> list[Stretch]:

@@ -38,19 +38,31 @@ class LiveView:
             self._thread.join()
         self._screen.close()
 
-    def show_final(self, snapshot: Callable[[], Snapshot]) -> None:
+    def show_result(self, render_here: Callable[[], Snapshot]) -> None:
+        """`render_here` is for when the watcher could not render it."""
+        rendered = self._read()
+        with contextlib.suppress(OSError):
+            self._path.unlink()
         if self._is_wanted:
-            Guard("view", self._tell_fault).run(lambda: self._screen.show(snapshot(), is_final=True))
+            guard = Guard("view", self.tell_fault)
+            if snapshot := rendered if rendered and rendered.is_final else guard.run(render_here):
+                guard.run(self._screen.show_last, snapshot)
 
-    def _tell_fault(self, reason: str, detail: str) -> None:
+    def tell_fault(self, reason: str, detail: str) -> None:
         with contextlib.suppress(OSError, ValueError):  # the stream may be what failed
             write_text(sys.stderr, f"paddlemem: {self._say(f'note.{reason}')} ({detail})")
 
     def _follow(self) -> None:
         leave_signals_to_other_threads()
-        shown_at = None
+        shown = None
         while not self._stopping.wait(_POLL_S):
-            with contextlib.suppress(FileNotFoundError):
-                if (written_at := self._path.stat().st_mtime_ns) != shown_at:
-                    shown_at = written_at
-                    self._screen.show(from_json(Snapshot, self._path.read_bytes()), is_final=False)
+            snapshot = self._read()
+            if snapshot and snapshot != shown and not snapshot.is_final:
+                shown = snapshot
+                self._screen.update(snapshot)
+
+    def _read(self) -> Snapshot | None:
+        try:
+            return from_json(Snapshot, self._path.read_bytes())
+        except (OSError, ValueError):
+            return None

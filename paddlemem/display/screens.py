@@ -23,7 +23,8 @@ _HIDE_FAILED_WIDGET = (
 
 class Screen(Protocol):
     def open(self, placeholder: str) -> None: ...
-    def show(self, snapshot: Snapshot, is_final: bool) -> None: ...
+    def update(self, snapshot: Snapshot) -> None: ...
+    def show_last(self, snapshot: Snapshot) -> None: ...
     def close(self) -> None: ...
 
 
@@ -50,12 +51,13 @@ class TextScreen:
     def open(self, placeholder: str) -> None:
         pass
 
-    def show(self, snapshot: Snapshot, is_final: bool) -> None:
-        if is_final:
-            write_text(self._stream, f"\n{snapshot.text}")
-        elif snapshot.verdict in self._untold:
+    def update(self, snapshot: Snapshot) -> None:
+        if snapshot.verdict in self._untold:
             self._untold.remove(snapshot.verdict)
             write_text(self._stream, f"paddlemem: {snapshot.headline}")
+
+    def show_last(self, snapshot: Snapshot) -> None:
+        write_text(self._stream, f"\n{snapshot.text}")
 
     def close(self) -> None:
         pass
@@ -72,18 +74,21 @@ class NotebookScreen:
         self._patches = Patches()
 
     def open(self, placeholder: str) -> None:
-        self._open(Snapshot("", "", html.escape(placeholder), "", "", placeholder))
+        self._open(Snapshot(False, "", "", html.escape(placeholder), "", "", placeholder))
         self._patches.replace(self._publisher, "clear_output", self._noticing_clear)
 
-    def show(self, snapshot: Snapshot, is_final: bool) -> None:
+    def update(self, snapshot: Snapshot) -> None:
+        """Shows nothing once the user's code has cleared the output, as it may do on every step."""
         if self._widget:
             self._widget.figure = snapshot.figure_json
         if self._is_on_page:
             self._publish(snapshot, update=True)
-        elif is_final:  # the user's code cleared the output, and may do so on every step
+
+    def show_last(self, snapshot: Snapshot) -> None:
+        self.update(snapshot)
+        if not self._is_on_page:
             self._open(snapshot)
-        if is_final:
-            self.close()
+        self.close()
 
     def close(self) -> None:
         self._patches.undo()

@@ -26,6 +26,17 @@ async function loadPlotly(model) {
   return globalThis[SHARED];
 }
 
+// Plotly's own memory of a zoom knows nothing of units, and those change as a run grows.
+function keepZoom(shown, next) {
+  for (const [axis, unit] of Object.entries(next.meta)) {
+    next[axis].uirevision = false;
+    if (shown?.[axis]?.autorange === false) {
+      next[axis].range = shown[axis].range.map((edge) => (edge * shown.meta[axis]) / unit);
+      next[axis].autorange = false;
+    }
+  }
+}
+
 function mount(Plotly, model, el) {
   const plot = document.createElement("div");
   const hideImage = document.createElement("style");
@@ -37,6 +48,7 @@ function mount(Plotly, model, el) {
     // A redraw would cancel the zoom box under the user's pointer.
     if (isDragging || !model.get("figure")) return;
     const { data, layout, config } = JSON.parse(model.get("figure"));
+    keepZoom(plot.layout, layout);
     await Plotly.react(plot, data, layout, config);
     if (!hideImage.parentNode) {
       plot.classList.add("pm-plot");

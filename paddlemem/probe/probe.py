@@ -46,7 +46,7 @@ class Probe:
         self._activity = Activity(self, folder.now_s, counters.resident_bytes)
         self._recorder = Recorder(self._journal, self._activity, self._note)
         self._windows: Windows | None = None
-        self._user_thread_id = threading.get_ident()
+        self._user_thread = stacks.UserThread()
         self._thread = threading.Thread(target=self._watch, name="paddlemem-probe", daemon=True)
         self._stopping = threading.Event()
         self._is_idle = False
@@ -83,6 +83,8 @@ class Probe:
                 self._windows.close()
 
     def step_ended(self, resident_bytes: int | None) -> None:
+        if self._activity.steps == 1:
+            self._user_thread.is_working_here()
         self._follow(self._recorder.step_ended(resident_bytes))
         if self._windows:
             self._windows.step_ended()
@@ -155,10 +157,8 @@ class Probe:
         recorder, windows, now_s = self._recorder, self._windows, self._folder.now_s()
         since_step_s = now_s - (recorder.last_step_s or -_STALLED_AFTER_S)
         was_doing = self._doing
-        self._doing = None if self._is_idle else stacks.doing(self._user_thread_id)
-        if since_step_s < _LOOK_AFTER_S:
-            self._doing = "other"
-        is_working = not {was_doing, self._doing} & {None, "setup"}
+        self._doing = None if self._is_idle else "other" if since_step_s < _LOOK_AFTER_S else self._user_thread.doing()
+        is_working = {was_doing, self._doing} <= {"model", "other"}
         paused_s = windows.paused_s if windows else 0.0
         if is_working:
             recorder.busy_s += max(now_s - self._ticked_s - (paused_s - self._paused_s), 1e-4)
@@ -170,7 +170,7 @@ class Probe:
             self._looked_s = now_s
             self._follow(recorder.look())
         if windows:
-            if windows.is_open and was_doing == self._doing == "setup" and stacks.is_importing(self._user_thread_id):
+            if windows.is_open and was_doing == self._doing == "importing":
                 windows.close()
             windows.tick(since_step_s < _STALLED_AFTER_S, is_working, recorder.model_calls)
 

@@ -2,25 +2,39 @@
 
 import os
 import sys
+import threading
 from types import CodeType, FrameType
 from typing import Literal
 
-Doing = Literal["setup", "model", "other"]
+Doing = Literal["importing", "building", "model", "other"]
 
 _PADDLE_FOLDER = f"{os.sep}paddle{os.sep}"
 _LAYER_FILE = os.path.join("paddle", "nn", "layer", "layers.py")
 
 
-def doing(thread_id: int) -> Doing:
-    codes = _codes(sys._current_frames().get(thread_id))
-    if any(_is_import(code) or _builds_paddle_object(code) for code in codes):
-        return "setup"
-    in_layer = any(code.co_name == "__call__" and code.co_filename.endswith(_LAYER_FILE) for code in codes)
-    return "model" if in_layer else "other"
+class UserThread:
+    """The thread that makes this object."""
 
+    def __init__(self) -> None:
+        self._id = threading.get_ident()
+        self._imports_around_work = 0
+        self.is_working_here()
 
-def is_importing(thread_id: int) -> bool:
-    return any(map(_is_import, _codes(sys._current_frames().get(thread_id))))
+    def is_working_here(self) -> None:
+        """A module may train while it is imported, so the imports that are under way now are not set-up."""
+        if threading.get_ident() == self._id:
+            self._imports_around_work = sum(map(_is_import, _codes(sys._getframe())))
+
+    def doing(self) -> Doing:
+        codes = _codes(sys._current_frames().get(self._id))
+        imports = sum(map(_is_import, codes))
+        self._imports_around_work = min(self._imports_around_work, imports)
+        if imports > self._imports_around_work:
+            return "importing"
+        if any(map(_builds_paddle_object, codes)):
+            return "building"
+        in_layer = any(code.co_name == "__call__" and code.co_filename.endswith(_LAYER_FILE) for code in codes)
+        return "model" if in_layer else "other"
 
 
 def any_thread_walks_libraries() -> bool:

@@ -64,7 +64,16 @@ class RunFolder:
 
     @property
     def live_view(self) -> Path:
-        return self.scratch / "live.json"
+        """The watcher's latest rendering. The last one outlives the scratch folder, until it has been shown."""
+        return self.path / ".view.json"
+
+    def report_label(self, share: bool) -> str | None:
+        """The report's path as the user should see it, if there is a report."""
+        if not self.report.exists():
+            return None
+        if self.report.is_relative_to(self.manifest.directory) and len(Path(self.manifest.directory).parts) > 2:
+            return str(self.report.relative_to(self.manifest.directory))
+        return str(Path(*self.report.parts[-2:]) if share else self.report)
 
     def journals(self) -> list[Path]:
         return sorted(self.path.glob("*.jsonl"))

@@ -19,7 +19,7 @@ class ProcessLog:
 
     pid: int
     role: records.Role
-    python: str
+    python: str | None  # None for a log that was made up from the watcher's samples
     paddle: str | None = None
     readings: list[records.Reading] = field(default_factory=list)
     spans: list[records.PhaseSpan] = field(default_factory=list)

@@ -16,6 +16,7 @@ def render_snapshot(findings: Findings, lang: str, report: str | None) -> Snapsh
     say = Messages(lang)
     words = put_into_words(findings, say)
     return Snapshot(
+        is_final=findings.ending is not None,
         verdict=findings.verdict,
         headline=words.headline,
         head_html=render("card_head.html", say=say, words=words, svg_base64=svg_base64(findings, say)),

@@ -11,6 +11,7 @@ TEXT = "#808a96"
 GRID = "rgba(128,138,150,0.22)"
 LIMIT = "#e5484d"
 SPAN_COLOURS = {"evaluation": "#e0a100", "checkpoint": "#12a594"}
+SPAN_OPACITY = {"evaluation": 0.16, "checkpoint": 0.5}
 _LINE_COLOURS: dict[LineKind, str] = {
     "total": "#8b6cef",
     "main": "#2f81f7",

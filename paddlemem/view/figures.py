@@ -13,8 +13,15 @@ Figure = dict[str, Any]
 USER_COLOUR, LIBRARY_COLOUR = "#f5a35c", "#a9c4e4"
 _PANEL_HEIGHT, _PANEL_GAP = 220, 0.05
 _FLAME_ROW_HEIGHT, _FLAME_ROWS = 24, 24
+# A box with this share of the width has room for its file and size.
+_WIDE_SHARE = 0.5
 _CLEAR = "rgba(0,0,0,0)"
-_CONFIG = {"displaylogo": False, "modeBarButtons": [["zoom2d", "pan2d", "resetScale2d", "toImage"]]}
+_AXIS = {"rangemode": "tozero", "ticks": "outside", "ticklen": 5, "tickcolor": _CLEAR}
+_CONFIG = {
+    "displaylogo": False,
+    "doubleClick": "autosize",
+    "modeBarButtons": [["zoom2d", "pan2d", "autoScale2d", "toImage"]],
+}
 
 
 def timeline_figure(findings: Findings, say: Messages) -> Figure:
@@ -22,13 +29,14 @@ def timeline_figure(findings: Findings, say: Messages) -> Figure:
     count, steps = len(timeline.panels), chart.step_labels(findings, say)
     layout: dict[str, Any] = {
         **_base_layout(count * _PANEL_HEIGHT + 90, {"l": 70, "r": 34, "t": 46, "b": 44}),
-        # Tells Plotly to keep the user's zoom and legend choices, until the units change under them.
-        "uirevision": " ".join([scale.unit, *(chart.size_scale(panel).unit for panel in timeline.panels)]),
+        "uirevision": "kept",
+        # The size of each axis's unit, so that the widget can keep a zoom when seconds become minutes.
+        "meta": {"xaxis": scale.per_unit, "xaxis2": scale.per_unit},
         "hovermode": "x",
         "legend": {"orientation": "h", "x": 0, "y": -28 / (count * _PANEL_HEIGHT), "yanchor": "top"},
         "modebar": {"bgcolor": _CLEAR, "color": chart.TEXT, "activecolor": chart.TEXT},
         "xaxis": {
-            "rangemode": "tozero",
+            **_AXIS,
             "ticksuffix": say(f"unit.{scale.unit}", n=""),
             "showgrid": False,
             "zeroline": False,
@@ -65,7 +73,8 @@ def flame_figure(nodes: tuple[FlameNode, ...], say: Messages) -> Figure:
         frame = node.frame
         name = f"{frame.function}  {place(frame)}" if frame else say("place.native" if depths[-1] > 1 else "report.all")
         source = [frame.source] if frame and frame.source else []
-        labels.append(_as_text(f"{name}  ({units.size(node.size_bytes)})"))
+        is_wide = node.size_bytes >= _WIDE_SHARE * nodes[0].size_bytes
+        labels.append(_as_text(f"{name}  ({units.size(node.size_bytes)})" if is_wide or not frame else frame.function))
         hovers.append("<br>".join(map(_as_text, [name, *source, units.size(node.size_bytes)])))
     rows = min(max(depths), _FLAME_ROWS)
     trace = {
@@ -89,6 +98,7 @@ def flame_figure(nodes: tuple[FlameNode, ...], say: Messages) -> Figure:
         },
     }
     layout = _base_layout(rows * _FLAME_ROW_HEIGHT, dict.fromkeys("lrtb", 0))
+    layout["uniformtext"] = {"minsize": 11, "mode": "hide"}
     return {"data": [trace], "layout": layout, "config": {"displayModeBar": False}}
 
 
@@ -99,10 +109,11 @@ def _base_layout(height: int, margin: dict[str, int]) -> dict[str, Any]:
 
 def _add_panel(layout: dict[str, Any], panel: Panel, axis: str, time: chart.Scale, say: Messages) -> list[Figure]:
     scale = chart.size_scale(panel)
+    layout["meta"][f"yaxis{axis}"] = scale.per_unit
     layout[f"yaxis{axis}"] = {
-        "title": {"text": chart.panel_title(panel, say)},
+        **_AXIS,
+        "title": {"text": chart.panel_title(panel, say), "standoff": 10},
         "ticksuffix": f" {scale.unit}",
-        "rangemode": "tozero",
         "automargin": True,
         "gridcolor": chart.GRID,
         "zerolinecolor": chart.GRID,
@@ -146,7 +157,7 @@ def _add_marks(layout: dict[str, Any], findings: Findings, time: chart.Scale, sa
         spans = [span for span in findings.timeline.spans if span.phase == phase]
         for span in spans:
             x0, x1 = (round(at_s / time.per_unit, 4) for at_s in (span.start_s, span.end_s))
-            paint = {"fillcolor": colour, "opacity": 0.25, "line": {"color": colour, "width": 1}}
+            paint = {"fillcolor": colour, "opacity": chart.SPAN_OPACITY[phase], "line": {"color": colour, "width": 1}}
             layout["shapes"].append({"type": "rect", "x0": x0, "x1": x1, **paint, **full_height})
         if spans:
             marker = {"color": colour, "symbol": "square", "size": 10, "opacity": 0.5}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Snapshot:
+    is_final: bool
     verdict: str
     headline: str
     head_html: str  # the verdict and the chart

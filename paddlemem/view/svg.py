@@ -41,7 +41,7 @@ def render_svg(findings: Findings, say: Messages) -> str:
         panels=[_panel(panel, top, x_of, say) for panel, top in zip(timeline.panels, tops, strict=True)],
         times=[(x_of(t * scale.per_unit), say(f"unit.{scale.unit}", n=f"{t:g}")) for t in _ticks(scale.top, 8)],
         steps=[(x_of(t * scale.per_unit), label) for t, label in chart.step_labels(findings, say)],
-        spans=[(x_of(s.start_s), x_of(s.end_s), chart.SPAN_COLOURS.get(s.phase, chart.TEXT)) for s in timeline.spans],
+        spans=[(x_of(s.start_s), x_of(s.end_s), s.phase) for s in timeline.spans if s.phase in chart.SPAN_COLOURS],
         cells=[(x_of(cell.at_s), cell.label) for cell in timeline.cells],
         legend=legend,
     )

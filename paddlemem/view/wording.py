@@ -121,7 +121,8 @@ def _suspect_row(suspect: Suspect, say: Messages) -> Row:
 
 def _advice(suspect: Suspect, say: Messages) -> str | None:
     if suspect.stack is None:
-        return suspect.process if suspect.memory == "host" else suspect.memory
+        host_advice = "worker" if suspect.process == "worker" else "unprobed"
+        return host_advice if suspect.memory == "host" else suspect.memory
     if not suspect.stack:
         return "native"
     if f"advice.{suspect.phase}" in say:

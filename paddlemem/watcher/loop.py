@@ -1,5 +1,6 @@
 """The watcher's main loop, from the first sample to the report."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -44,7 +45,10 @@ class Watcher:
     def watch(self) -> None:
         """Samples first, before any slow import, since the run waits for that sample."""
         sampling = Guard("sampling", self._note)
-        sampling.run(self._sample)
+        if self._reader.read().ending is None:
+            sampling.run(self._sample)
+        else:
+            sampling.is_on = False  # started only to finish what an earlier watcher left
         os.close(1)
         threads = [
             threading.Thread(target=sampling.run, args=(self._sample_until_finished,), daemon=True),
@@ -57,9 +61,7 @@ class Watcher:
         for thread in threads:
             thread.join()
         if self._folder.scratch.exists():
-            if run.ending is None:
-                self._journal.write(Ending(self._reader.read().duration_s, "lost"))
-            self._write_report()
+            Guard("writing", self._note).run(self._write_result, is_awaited=run.ending is not None)
             shutil.rmtree(self._folder.scratch, ignore_errors=True)
 
     def _follow(self) -> Run:
@@ -71,23 +73,29 @@ class Watcher:
                 return run
             if (started := time.monotonic()) >= next_view:
                 cpu_started = time.thread_time()
-                viewing.run(self._write_live_view, run)
+                viewing.run(self._write_view, run)
                 cost_s = time.thread_time() - cpu_started if next_view else 0.0  # the first has the imports
                 next_view = started + max(_VIEW_INTERVAL_S, cost_s / _VIEW_TIME_SHARE)
             time.sleep(_POLL_S)
 
-    def _write_live_view(self, run: Run) -> None:
+    def _write_view(self, run: Run) -> None:
         from paddlemem.analysis.analyse import analyse
         from paddlemem.view.card import render_snapshot
 
-        snapshot = render_snapshot(analyse(run, run.manifest.share), run.manifest.lang, report=None)
+        share = run.manifest.share
+        snapshot = render_snapshot(analyse(run, share), run.manifest.lang, self._folder.report_label(share))
         replace_file(self._folder.live_view, to_json(snapshot))
 
-    def _write_report(self) -> None:
+    def _write_result(self, is_awaited: bool) -> None:
         from paddlemem.view.report import render_report
 
-        manifest = self._folder.manifest
-        replace_file(self._folder.report, render_report(self._reader.read(), manifest.lang, manifest.share))
+        if not is_awaited:
+            self._journal.write(Ending(self._reader.read().duration_s, "lost"))
+            self._folder.live_view.unlink(missing_ok=True)
+        run = self._reader.read()
+        replace_file(self._folder.report, render_report(run, run.manifest.lang, run.manifest.share))
+        if is_awaited:
+            self._write_view(run)
 
     def _sample(self) -> None:
         if groups := self._tree.sample():
@@ -129,4 +137,5 @@ class Watcher:
             self._journal.write(window)
 
     def _note(self, reason: str, detail: str) -> None:
-        self._journal.write(Note(self._folder.now_s(), reason, detail))
+        with contextlib.suppress(OSError):
+            self._journal.write(Note(self._folder.now_s(), reason, detail))

@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+
+# Set before any process is started: one compute thread, English messages, and no run or settings of the user's.
+os.environ.update(OMP_NUM_THREADS="1", PADDLEMEM_LANG="en")
+os.environ.pop("PADDLEMEM_RUN", None)
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / ".ipython"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """On CI a missing browser or compiler is a failure, not a reason to skip."""
+    report = yield
+    if report.skipped and os.environ.get("PADDLEMEM_TESTS_MAY_NOT_SKIP"):
+        report.outcome, report.longrepr = "failed", f"skipped, which is not allowed here: {report.longrepr}"
+    return report

@@ -1,0 +1,84 @@
+"""Runs programs for tests, each in a process group of its own that is ended afterwards."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+MIB = 2**20
+PADDLEMEM = (sys.executable, "-m", "paddlemem")
+
+SMALL_MODEL = """\
+import numpy as np, paddle
+paddle.seed(0)
+model = paddle.nn.Sequential(paddle.nn.Linear(64, 64), paddle.nn.ReLU(), paddle.nn.Linear(64, 4))
+optimizer = paddle.optimizer.Adam(1e-3, parameters=model.parameters())
+def train_step(x=None):
+    loss = model(paddle.randn([32, 64]) if x is None else x).square().mean()
+    loss.backward(); optimizer.step(); optimizer.clear_grad()
+    return float(loss)
+"""
+
+
+def with_model(code):
+    return SMALL_MODEL + textwrap.dedent(code)
+
+
+def line_of(text, code):
+    (number,) = [number for number, line in enumerate(code.splitlines(), 1) if text in line]
+    return number
+
+
+@contextlib.contextmanager
+def started(*command, **settings):
+    settings = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **settings}
+    with subprocess.Popen([*map(str, command)], start_new_session=True, **settings) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def execute(*command, timeout=200, given=None, **settings):
+    with started(*command, stdin=subprocess.PIPE, **settings) as process:
+        output, errors = process.communicate(given, timeout=timeout)
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+def succeed(*command, **settings):
+    done = execute(*command, **settings)
+    assert done.returncode == 0, f"exit {done.returncode}\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
+    return done
+
+
+def write_script(code, name="train.py"):
+    Path(name).write_text(textwrap.dedent(code), encoding="utf-8")
+    return name
+
+
+def run_python(code, **settings):
+    return succeed(sys.executable, write_script(code), **settings)
+
+
+def report(folder="run"):
+    return json.loads(succeed(*PADDLEMEM, "report", folder, "--json").stdout)
+
+
+def profile_script(code, *flags, **settings):
+    """Returns the report of `paddlemem run`, with the program's standard output under "stdout"."""
+    done = succeed(*PADDLEMEM, "run", "-o", "run", *flags, write_script(code), **settings)
+    return {**report(), "stdout": done.stdout}
+
+
+def wait_until(condition, timeout=90):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result
