@@ -20,6 +20,7 @@ from paddlemem.result import Profile
 from paddlemem.session import InProcessSession
 
 _FIRST_LINE = re.compile(r"%%paddlemem(?:\s+(.*?))?\s*", re.DOTALL)
+_FUTURE_IMPORT = re.compile(r"(from __future__ import [\w, ]+)(#.*)?\s*")
 _THIS_CELL = "this-cell"
 _HELP = """Profile memory while Paddle trains.
 
@@ -78,7 +79,7 @@ class _Magics:
         # Another cell magic, such as %%time, is recognised only at the top of a cell.
         if body.lstrip().startswith("%%"):
             return [start, *self._shell.input_transformer_manager.transform_cell(body).splitlines(keepends=True)]
-        return [start, *leading_indent(lines[1:])]
+        return _with_first_line(start, leading_indent(lines[1:]))
 
     def _line_magic(self, line: str) -> Profile | None:
         try:
@@ -104,13 +105,15 @@ class _Magics:
         return None
 
     def _start(self, options: Options, ends_with_cell: bool) -> None:
-        session = InProcessSession(options, self._cell_label().lower() if ends_with_cell else "notebook")
+        label = cell_label(self._cells_in_history())
+        session = InProcessSession(options, label.lower() if ends_with_cell else "notebook")
         session.start()
+        if not ends_with_cell:
+            session.mark_cell(label)
         self._session, self._ends_with_cell, self._nested_cells = session, ends_with_cell, 1
         self._earlier_result = self._shell.last_execution_result
         for event, callback in self._callbacks():
             self._shell.events.register(event, callback)
-        self._mark(None)
 
     def _stop(self, error: BaseException | None) -> Profile | None:
         session, self._session = self._session, None
@@ -131,9 +134,9 @@ class _Magics:
         if self._session:
             self._session.set_idle(False)
 
-    def _mark(self, _info: object) -> None:
-        if self._session and self._nested_cells == 1 and not self._ends_with_cell:
-            self._session.mark_cell(self._cell_label())
+    def _mark(self, info: Any) -> None:
+        if self._session and self._nested_cells == 1 and info.store_history:
+            self._session.mark_cell(cell_label(self._cells_in_history() + 1))
 
     def _cell_ends(self) -> None:
         self._nested_cells = max(self._nested_cells - 1, 0)
@@ -149,9 +152,21 @@ class _Magics:
         with contextlib.suppress(KeyboardInterrupt):
             self._stop(error)
 
-    def _cell_label(self) -> str:
+    def _cells_in_history(self) -> int:
         # `execution_count` moves on before the cell in some IPython versions, and after it in others.
-        return cell_label(len(self._shell.history_manager.input_hist_raw) - 1)
+        return len(self._shell.history_manager.input_hist_raw) - 1
+
+
+def _with_first_line(first: str, body: list[str]) -> list[str]:
+    """Future imports move into that line, since nothing may come before them. Other lines keep their numbers."""
+    futures = []
+    for index, line in enumerate(body):
+        if future := _FUTURE_IMPORT.fullmatch(line):
+            futures.append(future[1])
+            body[index] = "\n"
+        elif line.strip() and not line.startswith("#"):
+            break
+    return ["; ".join([*futures, first]), *body]
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -87,7 +87,7 @@ def fit(xs: Sequence[float], ys: Sequence[float], negligible_bytes: float = NEGL
     kept = _points_before_last_tooth(xs, ys, teeth)
     floor = Floor(xs[:kept], levels[:kept])
     if growth := _steady_growth(floor, negligible_bytes):
-        return Trend("slowing" if _is_slowing(floor, growth) else "rising", floor, cycle, growth)
+        return Trend("slowing" if _is_slowing(floor, growth, cycle) else "rising", floor, cycle, growth)
     if growth := _recent_stairs(floor, negligible_bytes):
         return Trend("stairs", floor, cycle, growth)
     if len(teeth) > 1 or cycle > WARM_UP_SHARE * (xs[-1] - xs[0]):
@@ -163,10 +163,12 @@ def _has_stopped(floor: Floor, growth: Growth) -> bool:
     return final_pause > max(_STOPPED_RATIO * max(pauses), _STOPPED_SHARE * (growth.end - growth.start))
 
 
-def _is_slowing(floor: Floor, growth: Growth) -> bool:
+def _is_slowing(floor: Floor, growth: Growth, cycle: float) -> bool:
     def slows(start: float) -> bool:
         rises = floor.part_rises(start, _PARTS)[1:]
-        return all(after < _SLOWING_RATIO * before for before, after in itertools.pairwise(rises))
+        # Parts that hold only a tooth or two differ by how many they happen to hold.
+        parts_compare = (growth.end - start) / _PARTS >= 2 * cycle
+        return parts_compare and all(after < _SLOWING_RATIO * before for before, after in itertools.pairwise(rises))
 
     return slows(growth.start) or slows(floor.back_from_end(1 - WARM_UP_SHARE))
 

@@ -7,8 +7,10 @@ import re
 import sys
 import time
 
-# A heap reading walks the free lists, which can take 300 ms, so it gets at most this share of the time.
-_HEAP_TIME_SHARE = 0.01
+# A heap reading walks the free lists, which can take 300 ms, so it gets only a share of the time. That starts
+# high, since a short run needs enough readings too, and falls as the run goes on.
+_FIRST_SHARE, _LAST_SHARE = 0.1, 0.01
+_FIRST_SHARE_UNTIL_S = 1.0
 # Python's small objects are outside malloc and are only counted. This is the low end of their usual size.
 _SMALL_OBJECT_BYTES = 32
 _HEAP_TOTAL = re.compile(rb'<(?:total|system) type="(fast|rest|mmap|current)"(?: count="\d+")? size="(\d+)"')
@@ -37,14 +39,15 @@ class HeapCounter:
         self._libc = _glibc()
         self._next_reading = 0.0
 
-    def read(self) -> int | None:
+    def read(self, busy_s: float) -> int | None:
         """None without glibc, and while the last reading's cost is still being paid off."""
         if self._libc is None or time.monotonic() < self._next_reading:
             return None
         started = time.thread_time()
         totals = _malloc_totals(self._libc)
         small_objects = sys.getallocatedblocks() * _SMALL_OBJECT_BYTES
-        self._next_reading = time.monotonic() + (time.thread_time() - started) / _HEAP_TIME_SHARE
+        share = max(_FIRST_SHARE * _FIRST_SHARE_UNTIL_S / max(busy_s, _FIRST_SHARE_UNTIL_S), _LAST_SHARE)
+        self._next_reading = time.monotonic() + (time.thread_time() - started) / share
         if not totals.get(b"current"):
             return None  # another malloc, such as jemalloc, is in charge
         return totals[b"current"] - totals[b"fast"] - totals[b"rest"] + totals[b"mmap"] + small_objects

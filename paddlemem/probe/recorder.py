@@ -88,7 +88,7 @@ class Recorder:
             epochs=activity.epochs,
             model_calls=self.model_calls,
             resident_bytes=resident_bytes,
-            heap_bytes=self._heap_guard.run(self._heap.read),
+            heap_bytes=self._heap_guard.run(self._heap.read, self.busy_s),
             tensor_bytes=self._allocator_guard.run(allocator.tensor_bytes) if allocator else None,
             devices=(self._allocator_guard.run(allocator.devices) if allocator else None) or (),
         )

@@ -12,11 +12,6 @@ from paddlemem.probe.patches import Patches
 from paddlemem.probe.tracker import switch_lock
 
 
-def is_another_profiler_on() -> bool:
-    """Sees the calling thread only."""
-    return sys.getprofile() is not None or threading.getprofile() is not None
-
-
 def install(patches: Patches, profiler_starting: Callable[[], None], tracemalloc_starting: Callable[[], None]) -> None:
     patches.replace(sys, "setprofile", lambda original: _Announced(original, profiler_starting))
     for name in vars(threading).keys() & {"setprofile", "setprofile_all_threads"}:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 import tracemalloc
 from pathlib import Path
@@ -33,6 +34,12 @@ def start(capture: Path) -> None:
                     tracker.__exit__(None, None, None)
             raise
         _active.append(tracker)
+
+
+def is_another_profiler_on() -> bool:
+    """Sees the calling thread only."""
+    with switch_lock:
+        return not _active and (sys.getprofile() is not None or threading.getprofile() is not None)
 
 
 def stop() -> None:

@@ -43,7 +43,7 @@ class Windows:
         self.paused_s = 0.0
 
     def install(self, patches: Patches) -> None:
-        if rivals.is_another_profiler_on():
+        if tracker.is_another_profiler_on():
             self._make_way()
         rivals.install(patches, self._make_way, self.close)
 
@@ -95,7 +95,7 @@ class Windows:
     def _open_from_user_thread(self) -> None:
         if self._capture:
             return
-        if rivals.is_another_profiler_on():
+        if tracker.is_another_profiler_on():
             self._make_way()
         else:
             self._switch(self._open)
@@ -124,9 +124,9 @@ class Windows:
                 self._note("other_profiler", "")
                 return
             capture = capture_path(self._folder.scratch, self._pid, self._folder.now_s())
-            self._describe(capture, closed=False, last_step_s=None)
             tracker.start(capture)
         self._capture = capture
+        self._describe(capture, closed=False, last_step_s=None)
         self.schedule.window_opened(self._progress())
 
     def _close(self) -> None:

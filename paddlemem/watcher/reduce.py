@@ -37,21 +37,22 @@ def main(_run_path: str, capture_path: str) -> None:
 def reduce(capture: Path, info: CaptureInfo) -> HeapWindow | None:
     """None if the window was too short to hold anything."""
     with memray.FileReader(capture, max_memory_records=10**6) as reader:
-        start_s = reader.metadata.start_time.timestamp() - info.unix_origin_s
         snapshots = list(reader.get_memory_snapshots())
         times_s = [snapshot.time / 1000 - info.unix_origin_s for snapshot in snapshots]
-        last = _last_snapshot(times_s, [snapshot.heap for snapshot in snapshots], info.last_step_s)
-        if last < 2:
+        heaps = [snapshot.heap for snapshot in snapshots]
+        # Snapshots begin during memray's slow start, before it sees anything.
+        first = max(next((index for index, heap in enumerate(heaps) if heap), 0) - 1, 0)
+        last = _last_snapshot(times_s, heaps, info.last_step_s)
+        if last < first + 2 or times_s[last] <= times_s[first]:
             return None
-        # The header is stamped before memray's slow start.
-        start_s = max(start_s, times_s[0] - (times_s[2] - times_s[1]))
+        start_s = times_s[first]
         slice_s = (times_s[last] - start_s) / _SLICES
         surviving: dict[_Stack | None, list[int]] = defaultdict(lambda: [0] * _SLICES)
         for record in reader.get_temporal_allocation_records(merge_threads=True):
             slices = None
             for interval in record.intervals:
                 born, freed = interval.allocated_before_snapshot, interval.deallocated_before_snapshot
-                if born <= last and (freed is None or freed > last):
+                if first <= born <= last and (freed is None or freed > last):
                     slices = slices or surviving[_user_stack(record.stack_trace(), info)]
                     slices[min(int((times_s[born] - start_s) / slice_s), _SLICES - 1)] += interval.n_bytes
         at_peak: Counter[_Stack | None] = Counter()

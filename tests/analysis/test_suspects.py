@@ -1,0 +1,53 @@
+import pytest
+
+from paddlemem.analysis.analyse import analyse
+from paddlemem.analysis.timeline import thin
+from tests.analysis.made_up import leaking_run, made_up_run, made_up_window
+from tests.support import MIB
+
+
+def rates(run):
+    findings = analyse(run)
+    parts = {s.allocated_at.line: s.amount for s in findings.suspects} | {r.kind: r.amount for r in findings.remainders}
+    assert sum(part.grown_bytes for part in parts.values()) == pytest.approx(findings.rise.amount.grown_bytes, abs=4)
+    return {key: round(part.bytes_per_step / MIB, 1) for key, part in parts.items() if part.grown_bytes > MIB}
+
+
+def test_lines_overhead_and_remainder_add_up_to_the_growth():
+    run = made_up_run(lambda step: 10 * MIB * step, heap=lambda step: 6 * MIB * step)
+    run.windows.append(made_up_window(40, 100, {5: 2 * MIB, 9: 3 * MIB}))
+    assert list(rates(run).items()) == [(9, 3.0), (5, 2.0), ("overhead", 4.0), ("unexplained", 1.0)]
+
+
+def test_a_ring_buffer_with_more_survivors_than_growth_is_not_blamed():
+    run = made_up_run(lambda step: MIB * step)
+    run.windows.append(made_up_window(40, 100, {5: 30 * MIB, 9: MIB}))
+    assert rates(run) == {9: 1.0}
+
+
+def test_survivors_are_no_suspects_when_memory_is_level():
+    run = made_up_run(lambda _: 0)
+    run.windows.append(made_up_window(40, 100, {5: 30 * MIB}))
+    assert analyse(run).suspects == ()
+
+
+def test_only_windows_within_the_growth_count():
+    run = made_up_run(lambda step: MIB * max(step - 100, 0))
+    run.windows.append(made_up_window(4, 64, {5: MIB}))
+    assert rates(run) == {"untraced": 1.0}
+    run.windows.append(made_up_window(120, 180, {9: MIB}))
+    assert rates(run) == {9: 1.0}
+
+
+def test_the_flame_graph_nests_the_stack_under_its_root():
+    root, user, library = analyse(leaking_run()).survivors_flame
+    assert (root.parent, user.parent, library.parent) == (None, 0, 1)
+    assert (user.frame.file, library.frame.file) == ("train.py", "numpy/core.py")
+    assert root.size_bytes == library.size_bytes == 45 * MIB
+
+
+def test_thinning_keeps_every_spike():
+    points = [(x / 10, 5 + 100 * (x == 7777) - 5 * (x == 333)) for x in range(20_000)]
+    kept = thin(points, 100)
+    assert len(kept) <= 100
+    assert {points[0], points[333], points[7777], points[-1]} <= set(kept)

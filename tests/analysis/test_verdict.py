@@ -1,0 +1,117 @@
+import dataclasses
+
+import pytest
+
+from paddlemem.analysis.analyse import analyse
+from paddlemem.run.records import Ending, PhaseSpan
+from tests.analysis.made_up import BASE, LIMIT, made_up_run
+from tests.support import MIB
+
+
+def ramp(step):
+    return step * MIB
+
+
+def flat(_step):
+    return 0
+
+
+def verdict(run):
+    findings = analyse(run)
+    return findings.verdict, findings.reason
+
+
+def test_a_steady_leak_has_its_rate_and_a_forecast_around_the_truth():
+    rise = analyse(made_up_run(ramp)).rise
+    assert (rise.amount.bytes_per_step, rise.amount.bytes_per_s) == pytest.approx((MIB, 10 * MIB), rel=0.01)
+    last_step = (LIMIT - BASE) // MIB
+    assert 0.85 * last_step < rise.forecast.earliest_step < last_step < rise.forecast.latest_step < 1.15 * last_step
+    assert rise.forecast.earliest_s < (last_step - 200) / 10 < rise.forecast.latest_s
+
+
+def test_the_forecast_is_for_the_peak_of_a_step_not_its_floor():
+    spiky = made_up_run(lambda step: ramp(step) + 1000 * MIB * (step % 10 == 5))
+    assert analyse(spiky).rise.forecast.latest_step < 1000
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"steps": 200}, "growing"),
+        ({"steps": 800}, "leak"),
+        ({"steps": 200, "epoch_steps": 50}, "leak"),
+        ({"steps": 800, "epoch_steps": 1000}, "growing"),
+    ],
+)
+def test_live_growth_is_a_leak_only_after_an_epoch_or_a_long_stretch(settings, expected):
+    assert analyse(made_up_run(ramp, is_over=False, **settings)).verdict == expected
+
+
+def test_too_little_evidence_is_inconclusive():
+    assert verdict(made_up_run(lambda step: 50 * MIB * step, steps=10)) == ("inconclusive", "few_steps")
+    assert verdict(made_up_run(flat, steps=10)) == ("inconclusive", "few_steps")
+    assert verdict(made_up_run(lambda step: MIB * max(step - 175, 0))) == ("inconclusive", "late")
+    assert verdict(made_up_run(lambda step: 100 * MIB * (step // 70))) == ("inconclusive", "stairs")
+
+
+def test_a_leak_that_only_refills_freed_pages_is_seen_in_the_heap():
+    assert verdict(made_up_run(flat, heap=ramp)) == ("leak", "leak")
+
+
+def test_resident_memory_alone_must_rise_more_and_is_called_outside_the_heap():
+    assert analyse(made_up_run(lambda step: step * MIB // 20, heap=flat)).verdict == "stable"
+    findings = analyse(made_up_run(ramp, heap=flat))
+    assert (findings.verdict, [r.kind for r in findings.remainders]) == ("leak", ["outside_heap"])
+
+
+def test_filling_a_buffer_that_was_reserved_up_front_is_no_leak():
+    assert verdict(made_up_run(ramp, heap=lambda _: 900 * MIB)) == ("stable", "filling")
+
+
+def test_workers_are_judged_apart_from_the_main_process():
+    (suspect,) = analyse(made_up_run(flat, workers=ramp)).suspects
+    assert (suspect.process, suspect.phase, suspect.stack) == ("worker", "data", None)
+
+
+def test_workers_that_are_replaced_between_two_samples_do_not_hide_the_trough():
+    run = made_up_run(flat, workers=ramp)
+    for index in range(20, 200, 20):
+        main, workers = run.samples[index].groups
+        groups = (main, dataclasses.replace(workers, carried_bytes=0))
+        run.samples[index] = dataclasses.replace(run.samples[index], groups=groups)
+    assert analyse(run).verdict == "stable"
+
+
+def test_device_growth_is_a_leak_with_no_forecast_against_the_host_limit():
+    findings = analyse(made_up_run(flat, device=ramp))
+    assert (findings.verdict, findings.rise.memory, findings.rise.forecast) == ("leak", "device", None)
+
+
+@pytest.mark.parametrize(("per_evaluation", "per_step", "phase"), [(20, 0, "evaluation"), (0, 1, "training")])
+def test_evaluation_is_blamed_only_for_what_rises_during_it(per_evaluation, per_step, phase):
+    run = made_up_run(lambda step: MIB * (per_evaluation * ((step - 1) // 20) + per_step * step))
+    run.processes[0].spans += [
+        PhaseSpan("evaluation", step / 10 + 0.01, step / 10 + 0.09) for step in range(20, 200, 20)
+    ]
+    assert analyse(run).rise.phase == phase
+
+
+def with_time_after_the_last_step(run, resident, seconds):
+    readings = run.processes[0].readings
+    last = dataclasses.replace(readings[-1], at_step=False, heap_bytes=None)
+    for tenth in range(1, seconds * 10):
+        at_s = last.at_s + tenth / 10
+        readings.append(dataclasses.replace(last, at_s=at_s, busy_s=at_s, resident_bytes=BASE + resident(tenth)))
+    run.ending = Ending(readings[-1].at_s, "finished")
+    return run
+
+
+def test_growth_after_the_last_step_is_judged_by_time():
+    findings = analyse(with_time_after_the_last_step(made_up_run(flat), ramp, 40))
+    assert (findings.verdict, findings.rise.amount.bytes_per_step) == ("leak", None)
+    assert verdict(with_time_after_the_last_step(made_up_run(flat), ramp, 5)) == ("inconclusive", "late")
+
+
+def test_what_is_freed_at_the_very_end_still_leaked():
+    run = with_time_after_the_last_step(made_up_run(flat), lambda tenth: ramp(tenth) * (tenth < 390), 40)
+    assert analyse(run).verdict == "leak"

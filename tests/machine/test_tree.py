@@ -1,0 +1,29 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from paddlemem.machine.tree import ProcessHandle, TreeSampler
+from tests.support import MIB, started, write_script
+
+FAMILY = """
+import os, subprocess, sys
+shared = b"x" * (120 << 20)
+for _ in range(2):
+    if os.fork() == 0:
+        own = b"y" * (30 << 20)
+        os.write(1, b"ready\\n"); os.read(0, 1); os._exit(0)
+subprocess.run([sys.executable, "-c", "import os; os.write(1, b'ready' + bytes([10])); os.read(0, 1)"])
+"""
+
+
+def test_pages_that_workers_share_are_counted_once():
+    with started(sys.executable, write_script(FAMILY), stdin=-1) as root:
+        for _ in range(3):
+            root.stdout.readline()
+        groups = {group.role: group for group in TreeSampler(ProcessHandle(root.pid), Path("run")).sample()}
+
+    assert {role: group.count for role, group in groups.items()} == {"main": 1, "worker": 2, "child": 1}
+    assert groups["main"].pss_bytes + groups["worker"].pss_bytes == pytest.approx(190 * MIB, abs=15 * MIB)
+    assert groups["worker"].private_bytes == pytest.approx(60 * MIB, abs=6 * MIB)
+    assert not ProcessHandle(root.pid).is_alive()

@@ -1,0 +1,40 @@
+import gc
+import weakref
+
+import paddle
+import paddle.nn as nn
+import paddle.nn.functional as F
+
+paddle.seed(14)
+
+
+class Batch:
+    def __init__(self, size):
+        self.features = paddle.randn([size, 1024])
+        self.labels = paddle.randint(0, 8, [size])
+        self.meter = Meter(self)
+
+
+class Meter:
+    def __init__(self, batch):
+        self.batch = weakref.proxy(batch)
+
+    def accuracy(self, logits):
+        return float((logits.argmax(axis=1) == self.batch.labels).astype("float32").mean())
+
+
+model = nn.Sequential(nn.Linear(1024, 128), nn.ReLU(), nn.Linear(128, 8))
+opt = paddle.optimizer.Adam(1e-3, parameters=model.parameters())
+
+
+gc.disable()
+for step in range(260):
+    batch = Batch(160)
+    logits = model(batch.features)
+    loss = F.cross_entropy(logits, batch.labels)
+    loss.backward()
+    opt.step()
+    opt.clear_grad()
+    if step % 10 == 0:
+        print(f"step {step} loss {float(loss):.4f} acc {batch.meter.accuracy(logits):.3f}")
+gc.enable()

@@ -1,0 +1,32 @@
+import numpy as np
+import paddle
+import paddle.nn as nn
+import paddle.nn.functional as F
+from paddle.io import DataLoader, Dataset
+
+paddle.seed(11)
+
+
+class PatchDataset(Dataset):
+    def __len__(self):
+        return 2000
+
+    def __getitem__(self, index):
+        rng = np.random.default_rng(index)
+        return rng.random((3, 40, 40), dtype=np.float32), np.int64(index % 4)  # leak 1: allocates
+
+
+model = nn.Sequential(nn.Conv2D(3, 16, 3), nn.ReLU(), nn.AdaptiveAvgPool2D(1), nn.Flatten(), nn.Linear(16, 4))
+opt = paddle.optimizer.Adam(1e-3, parameters=model.parameters())
+loader = DataLoader(PatchDataset(), batch_size=8, shuffle=True)
+
+for step in range(120):
+    for i, (images, labels) in enumerate(loader):  # leak 1: keeps
+        loss = F.cross_entropy(model(images), labels)
+        loss.backward()
+        opt.step()
+        opt.clear_grad()
+        if i == 1:
+            break  # leak 1: keeps
+    if step % 5 == 0:
+        print(f"step {step} loss {float(loss):.4f}")

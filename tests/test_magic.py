@@ -1,0 +1,190 @@
+"""The magics, in a real kernel."""
+
+import ast
+import re
+import sys
+from dataclasses import dataclass, field
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+from tests.support import SMALL_MODEL, succeed
+
+LEAK = "kept = []\nfor step in range(80):\n    train_step()\n    kept.append(np.ones(2**17))\n"
+
+
+@dataclass
+class Outcome:
+    status: str = ""
+    count: int = 0
+    text: str = ""
+    value: str | None = None
+    traceback: str = ""
+    displays: dict = field(default_factory=dict)
+
+    @property
+    def card(self):
+        return "".join(data.get("text/html", "") for data in self.displays.values())
+
+    @property
+    def has_widget(self):
+        return any("widget-view" in kind for data in self.displays.values() for kind in data)
+
+
+class Kernel:
+    def __init__(self, folder):
+        self.manager, self.client = start_new_kernel(cwd=str(folder))
+
+    def run(self, code, interrupt_at=None):
+        outcome = Outcome()
+
+        def take(message):
+            kind, content = message["msg_type"], message["content"]
+            if kind == "stream":
+                outcome.text += content["text"]
+                if interrupt_at and interrupt_at in content["text"]:
+                    self.manager.interrupt_kernel()
+            elif kind == "execute_result":
+                outcome.value = content["data"]["text/plain"]
+            elif kind == "error":
+                outcome.traceback = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(content["traceback"]))
+            elif kind == "clear_output":
+                outcome.displays.clear()
+            elif kind in ("display_data", "update_display_data"):
+                name = content.get("transient", {}).get("display_id", len(outcome.displays))
+                if kind == "display_data" or name in outcome.displays:
+                    outcome.displays[name] = content["data"]
+
+        reply = self.client.execute_interactive(code, output_hook=take, timeout=120, stop_on_error=False)["content"]
+        outcome.status, outcome.count = reply["status"], reply["execution_count"]
+        return outcome
+
+    def value(self, expression):
+        outcome = self.run(expression)
+        assert outcome.status == "ok", outcome.traceback
+        return ast.literal_eval(outcome.value)
+
+    def last_report(self):
+        return self.value("result = %paddlemem last\nresult.to_dict()")
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notebook")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IPYTHONDIR", str(folder / ".ipython"))
+        kernel = Kernel(folder)
+    assert kernel.run(f"%load_ext paddlemem\nimport asyncio, time\n{SMALL_MODEL}").status == "ok"
+    yield kernel
+    kernel.client.stop_channels()
+    kernel.manager.shutdown_kernel(now=True)
+
+
+def test_a_leak_is_found_at_its_cell_line_each_time_and_nothing_stays(kernel):
+    state = (
+        "import os, psutil, threading\nshell = get_ipython()\n"
+        "[len(psutil.Process().children()), [t.name for t in threading.enumerate() if 'paddlemem' in t.name], "
+        "dict(os.environ), {name: len(calls) for name, calls in shell.events.callbacks.items()}, "
+        "'clear_output' in vars(shell.display_pub), id(paddle.optimizer.Adam.step)]"
+    )
+    before = kernel.value(state)
+    for _ in range(2):
+        outcome = kernel.run(f"%%paddlemem\n{LEAK}")
+        assert "Leaking" in outcome.card
+        assert f"Cell {outcome.count}:5" in outcome.card
+        assert "kept.append(np.ones(2**17))" in outcome.card
+        assert kernel.value(state) == before
+
+
+def test_the_cell_behaves_as_it_would_alone(kernel):
+    body = "listed = !echo shell\n%time inner = 2\nawait asyncio.sleep(0)\n(listed[0], inner)"
+    outcome = kernel.run(f"%%paddlemem\nfrom __future__ import annotations\n{body}")
+    assert outcome.value == "('shell', 2)"
+    assert kernel.value(f"Out[{outcome.count}], inner") == (("shell", 2), 2)
+    assert "Too little ran" in outcome.card
+    assert "data:image/svg+xml" in outcome.card
+    assert kernel.run("%%paddlemem\n1 + 1;").value is None
+
+
+def test_an_exception_has_its_own_line_and_stops_run_all(kernel):
+    outcome = kernel.run("%%paddlemem\n\ndef fail():\n    1 / 0\nfail()")
+    assert outcome.status == "error"
+    assert re.findall(r"Cell In\[\d+\], line (\d)", outcome.traceback) == ["5", "4"]
+    assert "File " not in outcome.traceback
+    assert "The run ended with ZeroDivisionError." in outcome.card
+
+
+@pytest.mark.parametrize("wait", ["while True: train_step()", "while True: await asyncio.sleep(0.01)"])
+def test_an_interrupt_stops_run_all_and_the_profile_is_shown(kernel, wait):
+    outcome = kernel.run(f"%%paddlemem\nprint('go', flush=True)\n{wait}", interrupt_at="go")
+    assert outcome.status == "error"
+    assert "The run was interrupted." in outcome.card
+    assert kernel.last_report()["ending"]["cause"] == "interrupted"
+
+
+@pytest.mark.parametrize(
+    ("first_line", "cause"),
+    [
+        ("%%paddlemem --nope", "unrecognized arguments: --nope"),
+        ("%%paddlemem --limit 3x", "not a size"),
+        ("%%paddlemem -o .", "already exists"),
+        ("%%paddlemem --name 'open", "No closing quotation"),
+        ("%paddlemem stop", "no recording is running"),
+        ("%paddlemem", "write start, stop or last"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_code_runs(kernel, first_line, cause):
+    outcome = kernel.run(f"{first_line}\nprint('ran')")
+    assert (outcome.status, outcome.displays, outcome.text.count("\n")) == ("error", {}, 1)
+    assert cause in outcome.text
+
+
+def test_start_and_stop_record_across_cells_and_mark_each(kernel):
+    cells = [
+        "%paddlemem start -o across\nkept = []",
+        LEAK.replace("kept = []", ""),
+        "1 / 0",
+        LEAK.replace("kept = []", ""),
+    ]
+    counts = [kernel.run(cell).count for cell in cells]
+    assert "already running" in kernel.run("%%paddlemem\npass").text
+    stop = kernel.run("%paddlemem stop")
+
+    assert "Leaking" in stop.card
+    assert kernel.last_report()["steps"] == 160
+    marks = kernel.value("[mark.label for mark in result._findings().timeline.cells]")
+    assert marks == [f"Cell {count}" for count in range(counts[0], stop.count + 1)]
+    again = kernel.run("import paddlemem\npaddlemem.load('across')")
+    assert again.has_widget
+    assert f"Cell {counts[1]}:3" in again.card or f"Cell {counts[3]}:3" in again.card
+
+
+def test_other_cell_magics_work_above_and_below(kernel):
+    loop = "for _ in range(25): train_step()"
+    for code in (f"%%paddlemem\n%%capture\n{loop}", f"%%time\n%%paddlemem\n{loop}", f"%%paddlemem\n%%prun -q\n{loop}"):
+        assert "25 steps" in kernel.run(code).card
+    assert "25 steps" in kernel.run(f"get_ipython().run_cell_magic('paddlemem', '', {loop!r})").card
+
+
+def test_a_script_run_with_a_shell_escape_is_profiled(kernel):
+    kernel.run(f"%%writefile job.py\n{SMALL_MODEL}{LEAK}")
+    assert "job.py:12" in kernel.run(f"%%paddlemem\n!'{sys.executable}' job.py").card
+
+
+def test_the_result_is_shown_after_the_cell_clears_its_output(kernel):
+    assert "Too little ran" in kernel.run("%%paddlemem\nfrom IPython.display import clear_output\nclear_output()").card
+
+
+def test_the_view_can_be_forced(kernel):
+    static, text, none = (kernel.run(f"%%paddlemem --view {view}\npass") for view in ("static", "text", "none"))
+    assert (bool(static.card), static.has_widget, "<script" in static.card) == (True, False, False)
+    assert (text.displays, "Too little ran" in text.text) == ({}, True)
+    assert (none.displays, none.text) == ({}, "")
+
+
+def test_terminal_ipython_gets_text():
+    code = "%load_ext paddlemem\n%%paddlemem\nanswer = 6\nanswer * 7\n\n\n"
+    output = succeed(sys.executable, "-m", "IPython", "--simple-prompt", "--no-banner", given=code).stdout
+    assert "42" in output
+    assert "paddlemem [Inconclusive] Too little ran" in output
+    assert "<div" not in output
