@@ -28,7 +28,7 @@ def test_the_demo_and_the_magic_run_from_a_wheel_and_from_git_without_node(tmp_p
     succeed(sys.executable, "-m", "build", "--outdir", "dist", source, **settings)
     (wheel,) = Path("dist").glob("*.whl")
 
-    for name, requirement in {"wheel": f"{wheel}[demo]", "git": f"paddlemem[demo] @ git+{source.as_uri()}"}.items():
+    for name, requirement in {"wheel": f"{wheel}[demo]", "git": f"git+{source.as_uri()}"}.items():
         succeed(programs / "pip", "install", "--no-compile", requirement, **settings)
         succeed(programs / "paddlemem", "demo", "-o", name, **settings)
         found = json.loads(succeed(programs / "paddlemem", "report", name, "--json", **settings).stdout)
