@@ -46,7 +46,9 @@ def main(rounds: int) -> None:
         print(f"{name}: {alone_s:.1f} s alone, {alone_s / workload[2] * 1000:.1f} ms a step")
         for label in list(RUNNERS)[1:]:
             ratios = [row[label] / row["alone"] for row in times]
-            print(f"  {label:12} {statistics.median(ratios):.2f}x  ({min(ratios):.2f} to {max(ratios):.2f})", flush=True)
+            print(
+                f"  {label:12} {statistics.median(ratios):.2f}x  ({min(ratios):.2f} to {max(ratios):.2f})", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -16,8 +16,8 @@ from paddlemem.run.reader import read_run
 from tests.support import profile_script
 
 PROGRAMS = Path(__file__).with_name("programs")
-# memray sees neither into workers nor a malloc called through ctypes, and loader threads run no marked line.
-WITHOUT_A_LINE = {"leak_dataloader_worker", "leak_native_malloc", "leak_dataloader_break"}
+# memray does not see a malloc called through ctypes, and a loader's own thread runs no marked line.
+WITHOUT_A_LINE = {"leak_native_malloc", "leak_dataloader_break"}
 
 
 def names(pattern):

@@ -28,11 +28,11 @@ def analyse(run: Run, share: bool = False, chart_points: int = _CHART_POINTS) ->
     run = with_unprobed_root(presentable(run, share))
     leader, judgements = leading_process(run), judge(run)
     verdict, reason = _overall_verdict(judgements, leader)
-    growing = [(j, j.growth) for j in judgements if j.growth and verdict_of(j)[0] == verdict]
+    growing = [(j, j.growth) for j in judgements if j.growth]
     found: list[Suspect] = []
     remainders: list[Remainder] = []
     for judgement, growth in growing:
-        its_suspects, its_remainders = suspects.explain(judgement, growth, run.windows)
+        its_suspects, its_remainders = suspects.explain(judgement, growth)
         found += its_suspects
         remainders += its_remainders
     found.sort(key=lambda suspect: -suspect.amount.grown_bytes)
@@ -67,21 +67,26 @@ def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None)
     own = [
         j for j in judgements if leader and j.stretch.log is leader and (j.memory, j.process) == ("host", leader.role)
     ]
-    gravest = min(map(verdict_of, [*own, *judgements]), key=lambda pair: _GRAVITY.index(pair[0]), default=None)
+    gravest = verdict_of(min([*own, *judgements], key=_gravity)) if judgements else None
     has_few_steps = leader is not None and 0 < steps_of(leader) < thresholds.MIN_STEPS
     if gravest and (gravest[0] != "stable" or (own and not has_few_steps)):
         return gravest
     return "inconclusive", "few_steps" if has_few_steps else "too_short"
 
 
+def _gravity(judgement: Judgement) -> int:
+    return _GRAVITY.index(verdict_of(judgement)[0])
+
+
 def _rise(run: Run, growing: _Growing, found: Sequence[Suspect]) -> Rise | None:
     if not growing:
         return None
-    # A device's memory is the scarcer, so its growth leads.
-    on_device = [pair for pair in growing if pair[0].memory == "device"]
-    together = on_device or growing
-    judgement, growth = max(together, key=lambda pair: pair[1].grown_bytes)
-    amount = functools.reduce(operator.add, (j.amount(g) for j, g in together))
+    # The gravest growth leads, and then a device's, whose memory is the scarcer.
+    judgement, growth = min(
+        growing, key=lambda pair: (_gravity(pair[0]), pair[0].memory != "device", -pair[1].grown_bytes)
+    )
+    on_device = judgement.memory == "device"
+    amount = functools.reduce(operator.add, (j.amount(g) for j, g in growing if (j.memory == "device") == on_device))
     top = next((s for s in found if (s.memory, s.process) == (judgement.memory, judgement.process)), None)
     last = judgement.stretch.readings[-1]
     room = room_bytes(run.samples, judgement.stretch.reading_at(growth.start).at_s, last.at_s)
@@ -98,8 +103,7 @@ def _survivors(run: Run, growing: _Growing) -> Counter[suspects.Stack]:
     """What survived while memory grew; without growth, what survived the last window."""
     sizes: Counter[suspects.Stack] = Counter()
     for judgement, growth in growing:
-        if judgement.is_traceable:
-            sizes += suspects.traced_growth(judgement, growth, run.windows)[0]
+        sizes += suspects.traced_growth(judgement, growth)[0]
     if not sizes and run.windows:
         return suspects.survivors_of(run.windows[-1], suspects.old_slices(run.windows[-1]))
     return sizes

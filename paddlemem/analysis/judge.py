@@ -1,15 +1,15 @@
 """Gives each kind of memory in each process its own verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from paddlemem import trend
 from paddlemem.analysis import thresholds
 from paddlemem.analysis.findings import Amount, Memory, Verdict
-from paddlemem.analysis.series import Series, Stretch, steps_of, stretches
+from paddlemem.analysis.series import Series, Stretch, steps_of, stretches, worker_count
 from paddlemem.run.reader import ProcessLog, Run
-from paddlemem.run.records import Reading, Role
+from paddlemem.run.records import HeapWindow, Reading, Role
 from paddlemem.trend import Growth, Trend
 
 
@@ -19,7 +19,8 @@ class Judgement:
     memory: Memory
     process: Role
     trend: Trend
-    is_traceable: bool = False  # memray windows in the stretch's process can explain it
+    windows: Sequence[HeapWindow] | None = None  # those that may explain it; None where there can be none
+    copies: int = 1  # how many like processes each window stands for
     heap: Trend | None = None
     is_filling: bool = False
 
@@ -83,10 +84,14 @@ def _has_lasted(judgement: Judgement, growth: Growth) -> bool:
 
 
 def _judge_process(run: Run, stretch: Stretch) -> Iterator[Judgement]:
-    if host := _judge_host(stretch):
+    pid = stretch.log.pid
+    if host := _judge_host(stretch, [window for window in run.windows if window.pid == pid]):
         yield host
-    if workers := stretch.group_series(run.samples, "worker", stretch.log.pid):
-        yield Judgement(stretch, "host", "worker", _fit_resident_alone(workers))
+    if workers := stretch.group_series(run.samples, "worker", pid):
+        windows = [window for window in run.windows if window.worker_of == pid]
+        yield Judgement(
+            stretch, "host", "worker", _fit_resident_alone(workers), windows, worker_count(run.samples, pid)
+        )
     for index in sorted({device.index for reading in stretch.readings for device in reading.devices}):
         if allocated := stretch.own_series(partial(_allocated_bytes, index)):
             yield Judgement(stretch, "device", stretch.log.role, trend.fit(allocated.xs, allocated.ys))
@@ -102,14 +107,14 @@ def _judge_from_outside(run: Run, stretch: Stretch) -> Iterator[Judgement]:
             yield Judgement(stretch, "host", "child", _fit_resident_alone(series))
 
 
-def _judge_host(stretch: Stretch) -> Judgement | None:
+def _judge_host(stretch: Stretch, windows: Sequence[HeapWindow]) -> Judgement | None:
     """Resident memory is what kills a run. The heap says sooner, and with less noise, whether it is being kept."""
     resident = stretch.own_series(lambda reading: reading.resident_bytes)
     if resident is None:
         return None
     if stretch.log.python is None:
         return Judgement(stretch, "host", stretch.log.role, _fit_resident_alone(resident))
-    judgement = Judgement(stretch, "host", stretch.log.role, trend.fit(resident.xs, resident.ys), is_traceable=True)
+    judgement = Judgement(stretch, "host", stretch.log.role, trend.fit(resident.xs, resident.ys), windows)
     in_use = stretch.own_series(lambda reading: reading.heap_bytes)
     if in_use is None:
         return judgement

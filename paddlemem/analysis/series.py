@@ -71,6 +71,12 @@ class Stretch:
                 points.append((x, group.private_bytes if group else 0))
         while points and not points[-1][1] and not self.by_step:
             points.pop()
+        if role == "worker" and self.by_step:
+            # Workers run ahead of the steps, so they finish early, and that is no plateau.
+            ahead = min(
+                thresholds.BATCHES_AHEAD * (worker_count(samples, pid) + 1), thresholds.AHEAD_SHARE * self.xs[-1]
+            )
+            points = [point for point in points if point[0] <= self.xs[-1] - ahead]
         return self._series(points)
 
     def shm_series(self, samples: Sequence[MachineSample]) -> Series | None:
@@ -110,6 +116,12 @@ def stretches(log: ProcessLog, is_over: bool) -> list[Stretch]:
         if length_s >= max(needed_s, thresholds.TAIL_GAP_RATIO * longest_gap_s):
             found.append(Stretch(log, tail, False, is_over))
     return found
+
+
+def worker_count(samples: Sequence[MachineSample], pid: int) -> int:
+    """The usual number; a second loader's workers come and go."""
+    counts = sorted(group.count for sample in samples if (group := _group(sample, "worker", pid)))
+    return counts[len(counts) // 2] if counts else 0
 
 
 def steps_of(log: ProcessLog) -> int:

@@ -19,14 +19,13 @@ def user_frame(stack: Stack) -> Frame | None:
     return next((frame for frame in reversed(stack) if frame.is_user_code), None)
 
 
-def explain(
-    judgement: Judgement, growth: Growth, windows: Sequence[HeapWindow]
-) -> tuple[list[Suspect], list[Remainder]]:
+def explain(judgement: Judgement, growth: Growth) -> tuple[list[Suspect], list[Remainder]]:
     """Suspects and remainders, which add up to the growth."""
     amount, process = judgement.amount(growth), judgement.process
-    if not judgement.is_traceable:
+    survivors, risen_bytes = traced_growth(judgement, growth)
+    # Even without a line, it is a finding that workers, a device or another program grow.
+    if not survivors and (judgement.windows is None or process == "worker"):
         return [Suspect(judgement.memory, process, amount, phase_of(judgement, growth))], []
-    survivors, risen_bytes = traced_growth(judgement, growth, windows)
     shares = {stack: size / risen_bytes for stack, size in survivors.items()}
     suspects = [
         Suspect("host", process, amount.share(share), phase_of(judgement, growth, stack), user_frame(stack), stack)
@@ -36,7 +35,7 @@ def explain(
     heap = judgement.heap
     heap_share = min(heap.growth.grown_bytes / growth.grown_bytes if heap.growth else 0, 1) if heap else 1
     outside = min(left, 1 - heap_share)
-    was_traced = any(_growth_in_each(judgement, growth, windows))
+    was_traced = any(_growth_in_each(judgement, growth))
     remainders = [
         Remainder("overhead" if heap_share else "outside_heap", process, amount.share(outside)),
         Remainder("unexplained" if was_traced else "untraced", process, amount.share(left - outside)),
@@ -44,22 +43,23 @@ def explain(
     return suspects, [remainder for remainder in remainders if remainder.amount.grown_bytes > 0]
 
 
-def traced_growth(judgement: Judgement, growth: Growth, windows: Sequence[HeapWindow]) -> tuple[Counter[Stack], float]:
+def traced_growth(judgement: Judgement, growth: Growth) -> tuple[Counter[Stack], float]:
     """The survivors of each stack, and how far the floor rose while they were allocated."""
     survivors: Counter[Stack] = Counter()
     risen_bytes = 0.0
-    for window_survivors, window_rise in _growth_in_each(judgement, growth, windows):
+    for window_survivors, window_rise in _growth_in_each(judgement, growth):
         if window_survivors.total() >= thresholds.WINDOW_EXPLAINS_SHARE * window_rise:
             survivors += window_survivors
             risen_bytes += window_rise
     return survivors, risen_bytes
 
 
-def survivors_of(window: HeapWindow, slices: Sequence[int]) -> Counter[Stack]:
+def survivors_of(window: HeapWindow, slices: Sequence[int], with_mapped: bool = True) -> Counter[Stack]:
     survivors: Counter[Stack] = Counter()
     for traced in window.stacks:
-        size = sum(size for index, size in enumerate(traced.surviving_bytes) if index in slices)
-        survivors[tuple(window.frames[index] for index in traced.frames)] += size
+        if with_mapped or not traced.is_mapped:
+            size = sum(size for index, size in enumerate(traced.surviving_bytes) if index in slices)
+            survivors[tuple(window.frames[index] for index in traced.frames)] += size
     return +survivors
 
 
@@ -71,13 +71,13 @@ def _slice_count(window: HeapWindow) -> int:
     return max((len(traced.surviving_bytes) for traced in window.stacks), default=0)
 
 
-def _growth_in_each(
-    judgement: Judgement, growth: Growth, windows: Sequence[HeapWindow]
-) -> Iterator[tuple[Counter[Stack], float]]:
+def _growth_in_each(judgement: Judgement, growth: Growth) -> Iterator[tuple[Counter[Stack], float]]:
     stretch, floor = judgement.stretch, judgement.trend.floor
     cycle = max(judgement.trend.cycle, judgement.heap.cycle if judgement.heap else 0)
-    for window in windows:
-        if window.pid != stretch.log.pid or not (count := _slice_count(window)):
+    # Mapped memory may be a file, or never touched, so it is blamed only where the heap is known to be level.
+    with_mapped = judgement.heap is not None and judgement.heap.growth is None
+    for window in judgement.windows or ():
+        if not (count := _slice_count(window)):
             continue
         edges = [stretch.x_at(window.start_s + (window.end_s - window.start_s) * i / count) for i in range(count + 1)]
         growing = [i for i in old_slices(window) if edges[i + 1] > growth.start and edges[i] < stretch.xs[-1]]
@@ -86,7 +86,7 @@ def _growth_in_each(
         if slices and (end := edges[slices[-1] + 1]) > (start := edges[slices[0]]):
             seen = interpolate(floor.xs, floor.levels, end) - interpolate(floor.xs, floor.levels, start)
             # Over a short time the floor may not move at all, so the usual rate is the least to expect.
-            yield survivors_of(window, slices), max(seen, growth.rate * (end - start))
+            yield survivors_of(window, slices, with_mapped), max(seen, growth.rate * (end - start)) / judgement.copies
 
 
 def _by_line(shares: dict[Stack, float]) -> list[tuple[Stack, float]]:

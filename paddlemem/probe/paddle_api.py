@@ -119,6 +119,25 @@ class Hooks:
         self._patches.replace(owner, name, make)
 
 
+def hook_first_worker(paddle: Any, patches: Patches, guard: Guard, batch_made: Callable[[], None]) -> None:
+    """Forked workers inherit this patch. They all run the same code, so the first stands for the rest."""
+
+    def make(original: Any) -> object:
+        @functools.wraps(original)
+        def paddlemem_hook(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            batch = original(*args, **kwargs)
+            if getattr(paddle.io.get_worker_info(), "id", None) == 0:
+                guard.run(batch_made)
+            return batch
+
+        return paddlemem_hook
+
+    fetchers = importlib.import_module("paddle.io.dataloader.fetcher")
+    for fetcher in (fetchers._MapDatasetFetcher, fetchers._IterableDatasetFetcher):
+        patches.replace(fetcher, "fetch", make)
+
+
 class _Call:
     __slots__ = ("args", "kwargs", "result", "started_s")
 

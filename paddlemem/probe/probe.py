@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, ClassVar
 from paddlemem.probe import counters, stacks
 from paddlemem.probe.activity import Activity
 from paddlemem.probe.guard import Guard
-from paddlemem.probe.paddle_api import AllocatorCounters, Hooks
+from paddlemem.probe.paddle_api import AllocatorCounters, Hooks, hook_first_worker
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.recorder import LONGEST_GAP_S, RESOLUTION, Recorder
-from paddlemem.probe.schedule import Progress
+from paddlemem.probe.schedule import Progress, Schedule
 from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.run.capture import CellSource
 from paddlemem.run.folder import RunFolder
@@ -22,6 +22,7 @@ from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessSt
 
 if TYPE_CHECKING:
     from paddlemem.probe.windows import Windows
+    from paddlemem.probe.worker import WorkerTracer
 
 # Short enough to judge a loop of half a second; long enough to cost nothing in a run of a minute.
 _SHORTEST_TICK_S = 0.002
@@ -46,6 +47,7 @@ class Probe:
         self._activity = Activity(self, folder.now_s, counters.resident_bytes)
         self._recorder = Recorder(self._journal, self._activity, self._note)
         self._windows: Windows | None = None
+        self._worker_tracer: WorkerTracer | None = None
         self._user_thread = stacks.UserThread()
         self._thread = threading.Thread(target=self._watch, name="paddlemem-probe", daemon=True)
         self._stopping = threading.Event()
@@ -87,14 +89,17 @@ class Probe:
             self._user_thread.is_working_here()
         self._follow(self._recorder.step_ended(resident_bytes))
         if self._windows:
+            self._windows.schedule.step_ended(resident_bytes or 0)
             self._windows.step_ended()
 
     def span_starting(self, phase: Phase) -> None:
         if self._windows:
-            self._windows.span_starting(phase, counters.resident_bytes() or 0)
+            self._windows.span_starting(phase)
 
     def span_ended(self, span: PhaseSpan) -> None:
         self._recorder.span_ended(span)
+        if self._windows:
+            self._windows.schedule.span_ended(span.phase)
 
     def _start_windows(self) -> None:
         try:
@@ -102,13 +107,24 @@ class Probe:
         except ImportError:
             self._note("no_memray", "")
         else:
-            self._windows = Windows(self._folder, self._progress, self._cells, self._note)
+            self._windows = Windows(self._folder, Schedule(), self._progress, self._cells, self._note)
             self._windows.install(self._patches)
 
     def _hook(self, paddle: ModuleType) -> None:
         self._journal.add(PaddleFound(self._folder.now_s(), str(paddle.__version__)))
         self._recorder.allocator = AllocatorCounters(paddle)
         Hooks(paddle, self._activity, self._patches, self._step_guard).install()
+        if self._windows:
+            hook_first_worker(paddle, self._patches, Guard("lines", self._note), self._worker_made_batch)
+
+    def _worker_made_batch(self) -> None:
+        """Runs in a forked worker. Those of epochs 1, 2, 4, 8 and so on are traced."""
+        from paddlemem.probe.worker import WorkerTracer
+
+        if self._worker_tracer is None and (self._activity.epochs + 1).bit_count() == 1:
+            self._worker_tracer = WorkerTracer(self._folder, self._cells, os.getppid())
+        if self._worker_tracer:
+            self._worker_tracer.batch_made()
 
     def _progress(self) -> Progress:
         return Progress(self._recorder.busy_s, self._activity.steps)
@@ -168,7 +184,7 @@ class Probe:
         gap_s = LONGEST_GAP_S if self._is_idle else min(RESOLUTION * recorder.busy_s, LONGEST_GAP_S)
         if since_step_s >= _LOOK_AFTER_S and (now_s - self._looked_s >= gap_s or was_doing != self._doing):
             self._looked_s = now_s
-            self._follow(recorder.look())
+            self._follow(recorder.look(with_heap=since_step_s >= _STALLED_AFTER_S))
         if windows:
             if windows.is_open and was_doing == self._doing == "importing":
                 windows.close()

@@ -52,8 +52,9 @@ class Recorder:
             # The next step's level, taken alone, shows what the span left behind.
             self._lowest_bytes, self._step_is_due = None, True
 
-    def look(self) -> Reading:
-        return self._write(self._activity.now_s(), False, counters.resident_bytes())
+    def look(self, with_heap: bool = True) -> Reading:
+        """Heap readings are rationed, and one taken between two steps would be missed at the next."""
+        return self._write(self._activity.now_s(), False, counters.resident_bytes(), with_heap)
 
     def write_totals(self) -> None:
         for total in self._activity.totals():
@@ -77,7 +78,7 @@ class Recorder:
             self._lowest_bytes = None
             self._journal.add(self._written)
 
-    def _write(self, at_s: float, at_step: bool, resident_bytes: int | None) -> Reading:
+    def _write(self, at_s: float, at_step: bool, resident_bytes: int | None, with_heap: bool = True) -> Reading:
         activity, allocator = self._activity, self.allocator
         reading = Reading(
             at_s=at_s,
@@ -88,7 +89,7 @@ class Recorder:
             epochs=activity.epochs,
             model_calls=self.model_calls,
             resident_bytes=resident_bytes,
-            heap_bytes=self._heap_guard.run(self._heap.read, self.busy_s),
+            heap_bytes=self._heap_guard.run(self._heap.read, self.busy_s) if with_heap else None,
             tensor_bytes=self._allocator_guard.run(allocator.tensor_bytes) if allocator else None,
             devices=(self._allocator_guard.run(allocator.devices) if allocator else None) or (),
         )

@@ -18,8 +18,8 @@ _WINDOWS_PER_GROWTH = 2
 # Without steps, a loop shows in repeated model calls, or else in time.
 _LOOP_MODEL_CALLS = 3
 _LOOP_S = 1.0
-# An evaluation or a checkpoint is traced if this much was added since the one before.
-_SPAN_RISE_BYTES = 2**20
+# An evaluation, a checkpoint or a worker is traced once it has been seen to keep this much.
+_KEPT_BYTES = 2 * 2**20
 _TREND_POINTS = 512
 _TREND_INTERVAL_S = 1.0
 
@@ -38,7 +38,23 @@ class Schedule:
         self._levels: list[tuple[float, int]] = []
         self._fitted_s = 0.0
         self._growing_since_s: float | None = None
-        self._spans: dict[Phase, tuple[int, int]] = {}
+        self._step_bytes = 0
+        self._phases_since_step: set[Phase] = set()
+        self._times_kept: dict[Phase, int] = {}
+        self._suspect_phases: set[Phase] = set()
+
+    def span_ended(self, phase: Phase) -> None:
+        self._phases_since_step.add(phase)
+
+    def step_ended(self, level_bytes: int) -> None:
+        """A phase is traced next time after it has kept memory once, twice, four times and so on."""
+        while self._phases_since_step:
+            phase = self._phases_since_step.pop()
+            if self._step_bytes and level_bytes - self._step_bytes >= _KEPT_BYTES:
+                self._times_kept[phase] = self._times_kept.get(phase, 0) + 1
+                if self._times_kept[phase].bit_count() == 1:
+                    self._suspect_phases.add(phase)
+        self._step_bytes = level_bytes
 
     def add_level(self, busy_s: float, level_bytes: int) -> None:
         if not self._levels or busy_s - self._levels[-1][0] > busy_s / _TREND_POINTS:
@@ -61,12 +77,11 @@ class Schedule:
         is_loop = model_calls >= _LOOP_MODEL_CALLS or (now.busy_s >= _LOOP_S and not has_paddle)
         return (is_loop and not now.steps and self._routine_is_due(now)) or self._growth_is_untraced(now)
 
-    def wants_window_for_span(self, now: Progress, phase: Phase, level_bytes: int) -> bool:
-        """Asked as each evaluation or checkpoint starts. The second, fourth, eighth and so on qualify."""
-        count, previous_bytes = self._spans.get(phase, (0, level_bytes))
-        self._spans[phase] = (count + 1, level_bytes)
-        rose = level_bytes - previous_bytes >= _SPAN_RISE_BYTES
-        return rose and (count + 1).bit_count() == 1 and self._is_affordable(now)
+    def wants_window_for_span(self, phase: Phase) -> bool:
+        """Asked once, as each evaluation or checkpoint starts."""
+        is_suspect = phase in self._suspect_phases
+        self._suspect_phases.discard(phase)
+        return is_suspect
 
     def is_window_full(self, now: Progress, at_step: bool) -> bool:
         length_s, steps = now.busy_s - self._opened.busy_s, now.steps - self._opened.steps
@@ -101,3 +116,21 @@ class Schedule:
             return False
         traced = sum(opened_s >= since_s for opened_s in self._openings_s[-_WINDOWS_PER_GROWTH:])
         return traced < _WINDOWS_PER_GROWTH and self._is_affordable(now)
+
+
+class WorkerSchedule(Schedule):
+    """Workers start anew each epoch, so only one that grows is traced. It is checked at batch 4, 8, 16 and so on."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._checked_bytes = 0
+        self._has_grown = False
+
+    def add_batch(self, batches: int, level_bytes: int) -> None:
+        self._has_grown = False
+        if batches > 1 and batches.bit_count() == 1:
+            self._has_grown = batches > 2 and level_bytes - self._checked_bytes >= _KEPT_BYTES
+            self._checked_bytes = level_bytes
+
+    def wants_window_at_step(self, now: Progress) -> bool:
+        return self._has_grown and self._is_affordable(now)

@@ -28,9 +28,11 @@ class Windows:
     def __init__(
         self,
         folder: RunFolder,
+        schedule: Schedule,
         progress: Callable[[], Progress],
         cells: Callable[[], dict[str, CellSource]],
         note: Callable[[str, str], None],
+        worker_of: int | None = None,
     ) -> None:
         self._folder, self._progress, self._cells, self._note = folder, progress, cells, note
         self._guard = Guard("lines", note)
@@ -39,7 +41,8 @@ class Windows:
         self._may_open = True
         self._pid = os.getpid()
         self._helper = HelperThread()
-        self.schedule = Schedule()
+        self._worker_of = worker_of
+        self.schedule = schedule
         self.paused_s = 0.0
 
     def install(self, patches: Patches) -> None:
@@ -55,20 +58,26 @@ class Windows:
         elif self._may_open and self.schedule.wants_window_at_step(now):
             self._open_from_user_thread()
 
-    def span_starting(self, phase: Phase, level_bytes: int) -> None:
-        if self.schedule.wants_window_for_span(self._progress(), phase, level_bytes) and self._may_open:
+    def span_starting(self, phase: Phase) -> None:
+        if self.schedule.wants_window_for_span(phase) and self._may_open:
             self._open_from_user_thread()
 
     def tick(self, is_stepping: bool, is_working: bool, model_calls: int) -> None:
-        now, capture = self._progress(), self._capture
+        now = self._progress()
         self.schedule.refit(now.busy_s)
-        if capture:
-            if self.schedule.is_window_full(now, at_step=False) or _size_bytes(capture) > _LARGEST_CAPTURE_BYTES:
-                self.close()
+        if self._capture:
+            self.close_if_overdue()
             return
         is_due = self.schedule.wants_window_between_steps(now, model_calls, "paddle" in sys.modules)
         if is_due and self._may_open and is_working and not is_stepping:
             self._switch(self._open)
+
+    def close_if_overdue(self) -> None:
+        if (capture := self._capture) and (
+            self.schedule.is_window_full(self._progress(), at_step=False)
+            or _size_bytes(capture) > _LARGEST_CAPTURE_BYTES
+        ):
+            self.close()
 
     @property
     def is_open(self) -> bool:
@@ -141,7 +150,8 @@ class Windows:
 
     def _describe(self, capture: Path, closed: bool, last_step_s: float | None) -> None:
         unix_origin_s = time.time() - self._folder.now_s()
-        CaptureInfo(self._pid, unix_origin_s, closed, last_step_s, _library_folders(), self._cells()).save(capture)
+        libraries, cells = _library_folders(), self._cells()
+        CaptureInfo(self._pid, self._worker_of, unix_origin_s, closed, last_step_s, libraries, cells).save(capture)
 
 
 def _library_folders() -> tuple[str, ...]:

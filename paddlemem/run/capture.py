@@ -18,6 +18,7 @@ class CaptureInfo:
     """Written beside the capture when it opens, so that it outlives a kill, and again when it closes."""
 
     pid: int
+    worker_of: int | None
     unix_origin_s: float  # memray stamps wall-clock times
     closed: bool
     last_step_s: float | None  # None if too few steps fell in the window to end it at one

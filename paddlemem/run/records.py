@@ -117,6 +117,7 @@ class TracedStack:
     frames: tuple[int, ...]  # indexes into the window's frames, outermost first; empty for native threads
     surviving_bytes: tuple[int, ...]  # alive at the window's end, by the equal slice of time they were allocated in
     peak_bytes: int
+    is_mapped: bool = False  # from mmap, not from the heap
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class HeapWindow:
     end_s: float
     frames: tuple[Frame, ...]
     stacks: tuple[TracedStack, ...]
+    worker_of: int | None = None  # the process whose DataLoader worker this is
 
 
 @dataclass(frozen=True)

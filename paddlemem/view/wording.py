@@ -120,9 +120,10 @@ def _suspect_row(suspect: Suspect, say: Messages) -> Row:
 
 
 def _advice(suspect: Suspect, say: Messages) -> str | None:
+    if suspect.process == "worker":
+        return "worker"
     if suspect.stack is None:
-        host_advice = "worker" if suspect.process == "worker" else "unprobed"
-        return host_advice if suspect.memory == "host" else suspect.memory
+        return "unprobed" if suspect.memory == "host" else suspect.memory
     if not suspect.stack:
         return "native"
     if f"advice.{suspect.phase}" in say:

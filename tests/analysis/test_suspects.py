@@ -1,8 +1,10 @@
+import dataclasses
+
 import pytest
 
 from paddlemem.analysis.analyse import analyse
 from paddlemem.analysis.timeline import thin
-from tests.analysis.made_up import leaking_run, made_up_run, made_up_window
+from tests.analysis.made_up import PID, leaking_run, made_up_run, made_up_window
 from tests.support import MIB
 
 
@@ -23,6 +25,20 @@ def test_a_ring_buffer_with_more_survivors_than_growth_is_not_blamed():
     run = made_up_run(lambda step: MIB * step)
     run.windows.append(made_up_window(40, 100, {5: 30 * MIB, 9: MIB}))
     assert rates(run) == {9: 1.0}
+
+
+def test_one_traced_worker_stands_for_all():
+    run = made_up_run(lambda _: 0, workers=lambda step: 2 * MIB * step)
+    run.windows.append(dataclasses.replace(made_up_window(40, 100, {9: MIB}), pid=PID + 1, worker_of=PID))
+    assert rates(run) == {9: 2.0}
+
+
+@pytest.mark.parametrize(("heap_rate", "expected"), [(MIB, "unexplained"), (0, 9)])
+def test_mapped_memory_is_blamed_only_when_the_heap_is_level(heap_rate, expected):
+    run = made_up_run(lambda step: MIB * step, heap=lambda step: heap_rate * step)
+    window = made_up_window(40, 100, {9: MIB})
+    run.windows.append(dataclasses.replace(window, stacks=(dataclasses.replace(window.stacks[0], is_mapped=True),)))
+    assert rates(run) == {expected: 1.0}
 
 
 def test_survivors_are_no_suspects_when_memory_is_level():

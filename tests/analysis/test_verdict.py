@@ -73,6 +73,10 @@ def test_workers_are_judged_apart_from_the_main_process():
     assert (suspect.process, suspect.phase, suspect.stack) == ("worker", "data", None)
 
 
+def test_workers_that_finish_ahead_of_a_short_run_have_not_levelled_off():
+    assert analyse(made_up_run(flat, steps=30, workers=lambda step: 6 * MIB * min(step, 25))).verdict == "leak"
+
+
 def test_workers_that_are_replaced_between_two_samples_do_not_hide_the_trough():
     run = made_up_run(flat, workers=ramp)
     for index in range(20, 200, 20):

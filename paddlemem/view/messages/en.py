@@ -103,7 +103,7 @@ MESSAGES = {
     "advice.program": "Build the program once, outside the loop, and fetch the same variables each time.",
     "advice.library": "It is allocated inside a library, on a thread that runs none of your code.",
     "advice.native": "A compiled graph or a native thread allocates it. Look for kept outputs or changing shapes.",
-    "advice.worker": "Look for a list or cache in the dataset or its transforms. Lines inside workers are not traced.",
+    "advice.worker": "Look for a list or cache in the dataset or its transforms.",
     "advice.unprobed": "This process has no probe, since it did not import Paddle or could not load paddlemem.",
     "advice.device": "Look for tensors that are kept from step to step. memray cannot see device memory.",
     "advice.shm": "Batches from workers live here. Keep a copy of what you need, not the batch's tensors.",

@@ -92,7 +92,7 @@ MESSAGES = {
     "advice.program": "在循环外只构建一次 Program，每次 fetch 相同的变量。",
     "advice.library": "这些内存由第三方库在不运行你的代码的线程中分配。",
     "advice.native": "这些内存由编译后的计算图或其他原生线程分配。检查是否保留了输出，或输入形状不断变化。",
-    "advice.worker": "检查数据集或数据变换中的列表和缓存。worker 进程内的代码行不会被追踪。",
+    "advice.worker": "检查数据集或数据变换中的列表和缓存。",
     "advice.unprobed": "该进程没有探针：它没有导入 Paddle，或无法加载 paddlemem。",
     "advice.device": "检查是否有张量被逐步累积保留。memray 看不到显存。",
     "advice.shm": "worker 产生的 batch 存放在这里。请保留所需数据的副本，而不是 batch 的张量。",
