@@ -74,12 +74,7 @@ class Profile:
         return f"<paddlemem.Profile {str(self.path)!r}>"
 
     def _ipython_display_(self) -> None:
-        choose_screen("auto" if self._view == "none" else self._view).show_last(self._snapshot())
-
-    def _snapshot(self) -> Snapshot:
-        from paddlemem.view.card import render_snapshot
-
-        return render_snapshot(self._findings(), self._lang, self._folder.report_label(self._share))
+        choose_screen("auto" if self._view == "none" else self._view).show_last(snapshot_of(self))
 
     def _findings(self) -> "Findings":
         from paddlemem.analysis.analyse import analyse
@@ -92,6 +87,13 @@ class Profile:
         # The watcher removes the scratch folder after its last record.
         self._final = None if self._folder.scratch.exists() else findings
         return findings
+
+
+def snapshot_of(profile: Profile) -> Snapshot:
+    """Not a method, since those are public for good."""
+    from paddlemem.view.card import render_snapshot
+
+    return render_snapshot(profile._findings(), profile._lang, profile._folder.report_label(profile._share))
 
 
 def _is_replaceable(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""One recording, from making its folder to its result. Every door goes through here."""
+"""One recording, from making its folder to its result."""
 
 import contextlib
 import importlib.metadata
@@ -16,7 +16,7 @@ from paddlemem.options import Options, choose_language
 from paddlemem.probe import child
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.probe import Probe
-from paddlemem.result import Profile
+from paddlemem.result import Profile, snapshot_of
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import FORMAT, CellMark, Ending, Manifest, Note
 from paddlemem.version import __version__
@@ -72,7 +72,7 @@ class Session:
         if not self._disk_guard.is_on and self._watcher:
             self._watcher.kill()  # it would wait for an ending that could not be written
             self._watcher.wait()
-        self._view.show_result(self.profile._snapshot)
+        self._view.show_result(lambda: snapshot_of(self.profile))
 
     def _start_watcher(self, root_pid: int) -> None:
         self._watcher = spawn("paddlemem.watcher.loop", self.folder, root_pid, os.getpid(), stdout=subprocess.PIPE)
@@ -105,7 +105,7 @@ class InProcessSession(Session):
     def __init__(self, options: Options, default_name: str) -> None:
         running = InProcessSession.active
         if running and running._pid == os.getpid():
-            raise PaddlememError("a profile is already running in this process; stop it first")
+            raise PaddlememError("a profile is already running in this process; in a notebook, %paddlemem stop ends it")
         super().__init__(options, default_name)
         self._pid: int = os.getpid()
         self._probe: Probe | None = None

@@ -5,11 +5,12 @@ docs/method.md explains the rule.
 
 import bisect
 import itertools
+import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-Shape = Literal["flat", "warm_up", "jump", "plateau", "sawtooth", "stairs", "slowing", "rising"]
+Shape = Literal["flat", "warm_up", "jump", "plateau", "sawtooth", "stairs", "slowing", "released", "rising"]
 
 NEGLIGIBLE_BYTES = 4 * 2**20
 MIN_POINTS = 16
@@ -32,6 +33,10 @@ _STOPPED_RATIO = 2.0
 _STOPPED_SHARE = 0.1
 # The tooth in progress may last this many times the longest finished one.
 _TOOTH_SLACK = 1.25
+# A lone tooth matters if it spans this share of the series, and needs this share of its own length to follow it.
+_LONE_TOOTH_SHARE = 0.2
+# Two teeth start from the same level if they differ by less than this share of their height.
+_SAME_LEVEL_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class Trend:
     shape: Shape
     floor: Floor  # without the tooth in progress
     cycle: float  # the longest time for which memory was taken and then given back
-    growth: Growth | None = None  # for the shapes stairs, slowing and rising
+    growth: Growth | None = None  # for the shapes stairs, slowing, released and rising
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,8 @@ def fit(xs: Sequence[float], ys: Sequence[float], negligible_bytes: float = NEGL
         return Trend("slowing" if _is_slowing(floor, growth, cycle) else "rising", floor, cycle, growth)
     if growth := _recent_stairs(floor, negligible_bytes):
         return Trend("stairs", floor, cycle, growth)
+    if before := _rise_before_one_release(xs, ys, teeth, negligible_bytes):
+        return replace(before, shape="released")
     if len(teeth) > 1 or cycle > WARM_UP_SHARE * (xs[-1] - xs[0]):
         return Trend("sawtooth", floor, cycle)
     return Trend(_settled_shape(floor, negligible_bytes), floor, cycle)
@@ -117,13 +124,35 @@ def _points_before_last_tooth(xs: Sequence[float], ys: Sequence[float], teeth: l
     return len(xs) if outgrown else kept
 
 
+def _rise_before_one_release(
+    xs: Sequence[float], ys: Sequence[float], teeth: list[_Tooth], negligible_bytes: float
+) -> Trend | None:
+    """One release proves no cycle if the run ends just after it, or if memory then climbs from another level."""
+    tooth = max(teeth, key=lambda tooth: tooth.length, default=None)
+    if tooth is None or tooth.length < _LONE_TOOTH_SHARE * (xs[-1] - xs[0]):
+        return None
+    trough = bisect.bisect_left(xs, tooth.trough_x)
+    top = max(range(trough), key=lambda index: ys[index])
+    if sum(other.length >= tooth.length / 2 for other in teeth) > 1 or top < MIN_POINTS:
+        return None
+    before = fit(xs[: top + 1], ys[: top + 1], negligible_bytes)
+    if before.shape != "rising" or before.growth is None:
+        return None
+    if xs[-1] - tooth.trough_x < _LONE_TOOTH_SHARE * tooth.length:
+        return before
+    settled = WARM_UP_SHARE * (before.growth.end - xs[0])
+    first, second = (ys[min(bisect.bisect_left(xs, x + settled), len(xs) - 1)] for x in (xs[0], tooth.trough_x))
+    climbs_again = ys[-1] - second > _SAME_LEVEL_SHARE * tooth.height
+    return before if climbs_again and abs(second - first) > _SAME_LEVEL_SHARE * tooth.height else None
+
+
 def _steady_growth(floor: Floor, negligible_bytes: float) -> Growth | None:
     """The longest stretch up to the end in which every part rises, if the rise has not stopped."""
     share = 1 - WARM_UP_SHARE
     while len(floor.xs) - bisect.bisect_left(floor.xs, floor.back_from_end(share)) >= MIN_POINTS * (1 - WARM_UP_SHARE):
         start = floor.back_from_end(share)
         rises = floor.part_rises(start, _PARTS)
-        usual = _median(rises)
+        usual = statistics.median(rises)
         if usual > 0 and min(rises) >= _PART_SHARE * usual:
             growth = _measure(floor, start)
             if growth.rate * (growth.end - growth.start) >= negligible_bytes and not _has_stopped(floor, growth):
@@ -139,7 +168,7 @@ def _measure(floor: Floor, start: float) -> Growth:
     if began_late:
         start += first_pause - max(later_pauses)
     rises = floor.part_rises(start, _PARTS)
-    usual = _median(rises)
+    usual = statistics.median(rises)
     rates = [(usual if rise > _JUMP_RATIO * usual else rise) * _PARTS / (end - start) for rise in rises]
     rate, grown = sum(rates) / _PARTS, sum(rises)
     if not began_late and start <= floor.back_from_end(1 - WARM_UP_SHARE):
@@ -194,9 +223,3 @@ def _settled_shape(floor: Floor, negligible_bytes: float) -> Shape:
         return "warm_up"
     sudden = max(before + after for before, after in itertools.pairwise(rises))
     return "jump" if sudden > sum(rises) / 2 else "plateau"
-
-
-def _median(values: Sequence[float]) -> float:
-    """The probe loads before the user's script, so importing `statistics` would hide a module of theirs."""
-    ordered = sorted(values)
-    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2

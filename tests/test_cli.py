@@ -74,6 +74,22 @@ def test_a_leak_with_no_paddle_is_judged_by_time():
     assert found["suspects"][0]["allocated_at"]["line"] == 4
 
 
+def test_a_leak_after_the_last_step_has_its_line():
+    code = with_model("""
+        import time
+        for _ in range(30):
+            train_step()
+        model.eval()
+        kept = []
+        for _ in range(500):
+            kept.append(model[0](paddle.ones([1024, 64])).numpy())
+            time.sleep(0.01)
+    """)
+    found = profile_script(code)
+    assert (found["verdict"], found["growth"]["phase"]) == ("leak", "evaluation")
+    assert found["suspects"][0]["allocated_at"]["line"] == line_of("kept.append", code)
+
+
 def test_importing_paddle_and_building_a_model_is_no_leak():
     found = profile_script(
         "import paddle\nmodel = paddle.nn.LayerList(paddle.nn.Linear(1024, 1024) for _ in range(60))"
@@ -105,8 +121,8 @@ def test_a_leak_on_a_device_counter_is_not_called_stable():
 
 
 SELF_PORTRAIT = """
-import sys
-print(__name__, __file__, sys.argv, sys.path, input(), getattr(sys, "customised", None))
+import sys, queue
+print(queue.IS_OWN, __name__, __file__, sys.argv, sys.path, input(), getattr(sys, "customised", None))
 raise SystemExit(7)
 """
 
@@ -114,11 +130,13 @@ raise SystemExit(7)
 @pytest.mark.parametrize("target", [["job.py"], ["-m", "job"]])
 def test_the_program_sees_and_returns_what_it_would_alone(target):
     write_script(SELF_PORTRAIT, "job.py")
+    write_script("IS_OWN = True", "queue.py")
     Path("site").mkdir()
     write_script("import sys; sys.customised = True", "site/sitecustomize.py")
     words = [*target, "-o", "a b", "--", "--limit", "中文"]
+    command = Path(sys.executable).with_name("paddlemem")  # `python -m` would itself import that queue.py
     settings = {"given": "typed\n", "env": {**os.environ, "PYTHONPATH": "site"}}
-    alone, profiled = execute(sys.executable, *words, **settings), execute(*PADDLEMEM, "run", *words, **settings)
+    alone, profiled = execute(sys.executable, *words, **settings), execute(command, "run", *words, **settings)
 
     assert (profiled.returncode, profiled.stdout) == (7, alone.stdout)
     assert alone.stdout.endswith("typed True\n")

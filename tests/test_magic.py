@@ -166,6 +166,12 @@ def test_other_cell_magics_work_above_and_below(kernel):
     assert "25 steps" in kernel.run(f"get_ipython().run_cell_magic('paddlemem', '', {loop!r})").card
 
 
+def test_a_leak_under_the_time_magic_has_its_cell_line(kernel):
+    outcome = kernel.run(f"%%paddlemem\n%%time\n{LEAK}")
+    assert f"Cell {outcome.count}:6" in outcome.card
+    assert "kept.append(np.ones(2**17))" in outcome.card
+
+
 def test_a_script_run_with_a_shell_escape_is_profiled(kernel):
     kernel.run(f"%%writefile job.py\n{SMALL_MODEL}{LEAK}")
     assert "job.py:12" in kernel.run(f"%%paddlemem\n!'{sys.executable}' job.py").card

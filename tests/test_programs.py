@@ -57,6 +57,7 @@ def test_a_leak_is_found_at_its_line(name):
     leaks = marked_lines(code)
     lines = {s["allocated_at"]["line"] for s in found["suspects"][: len(leaks)] if s["allocated_at"]}
     assert lines <= set().union(*leaks)
+    assert {s["process"] for s in found["suspects"]} <= {"worker" if "num_workers" in code else "main"}
     if name not in WITHOUT_A_LINE:
         assert all(lines & leak for leak in leaks)
 

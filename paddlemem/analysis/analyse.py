@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 from paddlemem.analysis import flame, suspects, thresholds
 from paddlemem.analysis.findings import Findings, Remainder, Rise, Suspect, Verdict
-from paddlemem.analysis.forecast import forecast, room_bytes
+from paddlemem.analysis.forecast import forecast, room_bytes, traced_share
 from paddlemem.analysis.judge import Judgement, judge, leading_process, verdict_of
 from paddlemem.analysis.phase import phase_of
 from paddlemem.analysis.privacy import presentable
-from paddlemem.analysis.series import steps_of, with_unprobed_root
+from paddlemem.analysis.series import ends_on_a_new_high, steps_of, with_unprobed_root
 from paddlemem.analysis.timeline import timeline
 from paddlemem.run.reader import ProcessLog, Run
 from paddlemem.run.records import Note
@@ -69,8 +69,10 @@ def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None)
     ]
     gravest = verdict_of(min([*own, *judgements], key=_gravity)) if judgements else None
     has_few_steps = leader is not None and 0 < steps_of(leader) < thresholds.MIN_STEPS
-    if gravest and (gravest[0] != "stable" or (own and not has_few_steps)):
+    if gravest and gravest[0] != "stable":
         return gravest
+    if gravest and leader and own and not has_few_steps:
+        return ("stable", "after_steps") if ends_on_a_new_high(leader) else gravest
     return "inconclusive", "few_steps" if has_few_steps else "too_short"
 
 
@@ -95,7 +97,9 @@ def _rise(run: Run, growing: _Growing, found: Sequence[Suspect]) -> Rise | None:
         judgement.memory,
         amount,
         top.phase if top else phase_of(judgement, growth),
-        forecast(amount, growth, room, last.steps) if can_forecast and room is not None else None,
+        forecast(amount, growth, room, last.steps, traced_share(judgement, growth, run.windows))
+        if can_forecast and room is not None
+        else None,
     )
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from paddlemem import trend
 from paddlemem.analysis import thresholds
 from paddlemem.analysis.findings import Amount, Memory, Verdict
-from paddlemem.analysis.series import Series, Stretch, steps_of, stretches, worker_count
+from paddlemem.analysis.series import Series, Stretch, by_cell, steps_of, stretches, worker_count
 from paddlemem.run.reader import ProcessLog, Run
 from paddlemem.run.records import HeapWindow, Reading, Role
 from paddlemem.trend import Growth, Trend
@@ -26,7 +26,14 @@ class Judgement:
 
     @property
     def growth(self) -> Growth | None:
-        return None if self.is_filling else self.trend.growth
+        return None if self.is_filling or self.may_be_starting_up else self.trend.growth
+
+    @property
+    def may_be_starting_up(self) -> bool:
+        """A process without a probe cannot say that it is only importing."""
+        is_unprobed = self.stretch.log.python is None or (self.process == "child" and self.stretch.log.role != "child")
+        growth = self.trend.growth
+        return is_unprobed and growth is not None and self.busy_s(growth) < thresholds.UNPROBED_STRETCH_S
 
     def busy_s(self, growth: Growth) -> float:
         """How long the growth lasted."""
@@ -57,11 +64,13 @@ def judge(run: Run) -> list[Judgement]:
 def verdict_of(judgement: Judgement) -> tuple[Verdict, str]:
     """The verdict, and the catalogue key of its reason."""
     growth, shape, stretch = judgement.growth, judgement.trend.shape, judgement.stretch
+    if judgement.may_be_starting_up:
+        return "inconclusive", "unprobed"
     if growth is None:
         return "stable", "filling" if judgement.is_filling else (judgement.heap or judgement.trend).shape
     if shape == "rising" and _has_lasted(judgement, growth):
         return "leak", "leak"
-    if not stretch.is_over:
+    if not stretch.is_over and shape != "released":
         return "growing", "growing"
     return "inconclusive", "late" if shape == "rising" else shape
 
@@ -74,19 +83,22 @@ def _has_lasted(judgement: Judgement, growth: Growth) -> bool:
     is_endless_loop = not last.epochs and (stretch.by_step or last.model_calls >= thresholds.MIN_MODEL_CALLS)
     if lasted_s >= (thresholds.LONG_STRETCH_S if is_endless_loop or stretch.is_over else thresholds.LONG_FIRST_PASS_S):
         return True
-    is_unprobed = judgement.process == "child" != stretch.log.role or stretch.log.python is None
-    if not stretch.is_over or (is_unprobed and lasted_s < thresholds.UNPROBED_STRETCH_S):
+    if not stretch.is_over:
         return False
     if not stretch.by_step and last.steps:
-        return lasted_s >= thresholds.LASTING_TAIL_SHARE * last.busy_s
+        return lasted_s >= max(thresholds.LASTING_TAIL_SHARE * last.busy_s, thresholds.MIN_BUSY_S)
     xs = judgement.trend.floor.xs
     return growth.end - growth.start >= thresholds.LASTING_SHARE * (xs[-1] - xs[0])
 
 
 def _judge_process(run: Run, stretch: Stretch) -> Iterator[Judgement]:
     pid = stretch.log.pid
-    if host := _judge_host(stretch, [window for window in run.windows if window.pid == pid]):
-        yield host
+    windows = [window for window in run.windows if window.pid == pid]
+    if host := _judge_host(stretch, windows):
+        # Running a cell again frees what it leaked before, which is the user's doing and no cycle of the code's.
+        was_freed = (host.heap or host.trend).shape in ("sawtooth", "released")
+        cells = [_judge_host(part, windows) for part in by_cell(stretch, run.cells)] if was_freed else []
+        yield next((cell for cell in reversed(cells) if cell and cell.trend.shape == "rising"), host)
     if workers := stretch.group_series(run.samples, "worker", pid):
         windows = [window for window in run.windows if window.worker_of == pid]
         yield Judgement(
@@ -125,6 +137,8 @@ def _judge_host(stretch: Stretch, windows: Sequence[HeapWindow]) -> Judgement | 
         leads = agrees and growth and growth.end - growth.start >= thresholds.RESIDENT_LEADS_SHARE * heap_length
         return replace(judgement, trend=judgement.trend if leads else heap, heap=heap)
     alone = _fit_resident_alone(resident)
+    if alone.shape == "released":  # the heap shows that it did come back; only the allocator held on to pages
+        alone = heap
     is_filling = alone.growth is not None and _fills_reserved_heap(stretch, alone.growth)
     return replace(judgement, trend=alone, heap=heap, is_filling=is_filling)
 

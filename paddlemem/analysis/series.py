@@ -9,7 +9,7 @@ from functools import cached_property
 from paddlemem import trend
 from paddlemem.analysis import thresholds
 from paddlemem.run.reader import ProcessLog, Run
-from paddlemem.run.records import GroupMemory, MachineSample, Reading, Role
+from paddlemem.run.records import CellMark, GroupMemory, MachineSample, Reading, Role
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,16 @@ class Stretch:
 
     def own_series(self, value: Callable[[Reading], int | None]) -> Series | None:
         points: list[tuple[float, float]] = []
-        set_up_bytes, previous_y, was_setting_up = 0, None, False
-        for index, (x, reading) in enumerate(zip(self.xs, self.readings, strict=True)):
-            # Busy time stands still during imports and model building, and what those add is not growth.
-            was_setting_up |= index > 0 and x == self.xs[index - 1]
+        set_up_bytes, previous_y, breaks = 0, None, 0
+        for x, reading in zip(self.xs, self.readings, strict=True):
             if (y := value(reading)) is None:
                 continue
-            if was_setting_up and previous_y is not None:
+            # What imports and model building add is not growth.
+            if not self.by_step and previous_y is not None and reading.breaks != breaks:
                 set_up_bytes += y - previous_y
             else:
                 points.append((x, y - set_up_bytes))
-            previous_y, was_setting_up = y, False
+            previous_y, breaks = y, reading.breaks
         return self._series(points)
 
     def group_series(self, samples: Sequence[MachineSample], role: Role, pid: int) -> Series | None:
@@ -107,15 +106,32 @@ def stretches(log: ProcessLog, is_over: bool) -> list[Stretch]:
     source = log.readings[-1].step_source
     stepped = sorted((r for r in log.readings if r.at_step and r.step_source == source), key=lambda r: r.steps)
     found = [Stretch(log, stepped, True, is_over)] if steps_of(log) >= thresholds.MIN_STEPS and stepped else []
-    tail = [r for r in log.readings if not r.at_step and r.steps == steps_of(log)]
-    if tail:
+    if tail := _since_last_step(log):
         length_s, model_calls = tail[-1].busy_s - tail[0].busy_s, tail[-1].model_calls - tail[0].model_calls
         longest_gap_s = max((b.busy_s - a.busy_s for a, b in itertools.pairwise(stepped)), default=0.0)
         is_loop = not stepped and model_calls >= thresholds.MIN_MODEL_CALLS
         needed_s = thresholds.MIN_MODEL_LOOP_S if is_loop else thresholds.MIN_BUSY_S
-        if length_s >= max(needed_s, thresholds.TAIL_GAP_RATIO * longest_gap_s):
+        if length_s >= max(needed_s, thresholds.TAIL_GAP_RATIO * longest_gap_s) or (found and ends_on_a_new_high(log)):
             found.append(Stretch(log, tail, False, is_over))
     return found
+
+
+def ends_on_a_new_high(log: ProcessLog) -> bool:
+    """Whether the time after the last step has left more than there ever was before it."""
+    tail = _since_last_step(log)
+    earlier = [r.resident_bytes or 0 for r in log.readings if r.at_step or r.steps < steps_of(log)]
+    return bool(tail and earlier) and (tail[-1].resident_bytes or 0) - max(earlier) >= thresholds.RESIDENT_ALONE_BYTES
+
+
+def by_cell(stretch: Stretch, cells: Sequence[CellMark]) -> list[Stretch]:
+    starts_s = [cell.at_s for cell in cells]
+    parts = [list(part) for _, part in itertools.groupby(stretch.readings, lambda r: bisect.bisect(starts_s, r.at_s))]
+    long_enough = [part for part in parts if part[-1].steps - part[0].steps >= thresholds.MIN_STEPS]
+    return [replace(stretch, readings=part) for part in long_enough] if len(parts) > 1 else []
+
+
+def _since_last_step(log: ProcessLog) -> list[Reading]:
+    return [reading for reading in log.readings if not reading.at_step and reading.steps == steps_of(log)]
 
 
 def worker_count(samples: Sequence[MachineSample], pid: int) -> int:

@@ -34,7 +34,8 @@ def explain(judgement: Judgement, growth: Growth) -> tuple[list[Suspect], list[R
     left = 1 - sum(suspect.amount.grown_bytes for suspect in suspects) / amount.grown_bytes
     heap = judgement.heap
     heap_share = min(heap.growth.grown_bytes / growth.grown_bytes if heap.growth else 0, 1) if heap else 1
-    outside = min(left, 1 - heap_share)
+    # Overhead is only told apart under the suspects that cause it.
+    outside = min(left, 1 - heap_share) if suspects or not heap_share else 0
     was_traced = any(_growth_in_each(judgement, growth))
     remainders = [
         Remainder("overhead" if heap_share else "outside_heap", process, amount.share(outside)),

@@ -32,13 +32,15 @@ EPOCH_STRETCH_S = 10.0
 LONG_STRETCH_S = 60.0
 # A first epoch, or loading before any step, may rightly fill a cache for this long.
 LONG_FIRST_PASS_S = 600.0
-# A process without a probe cannot tell us when it is importing.
+# Growth in a process without a probe may be its imports, for this long.
 UNPROBED_STRETCH_S = 10.0
 
 # Evaluations or checkpoints are blamed if this share of the growth came during them.
 PHASE_SHARE = 0.6
 # The forecast's range is at least this wide on each side.
 FORECAST_MARGIN = 0.1
+# memray makes a step up to this many times slower.
+TRACING_SLOWDOWN = 3.0
 
 # What was allocated in this last share of a window may just not have been freed yet.
 TOO_YOUNG_SHARE = 0.25

@@ -3,7 +3,7 @@
 import linecache
 
 from paddlemem.display.screens import current_shell
-from paddlemem.run.capture import CellSource
+from paddlemem.run.capture import TIMED_FILES, CellSource
 
 
 def cell_label(execution_count: object) -> str:
@@ -12,5 +12,15 @@ def cell_label(execution_count: object) -> str:
 
 def cell_sources() -> dict[str, CellSource]:
     """By the file name that their code was compiled under."""
-    numbers = dict(getattr(getattr(current_shell(), "compile", None), "_filename_map", {}))
-    return {name: CellSource(cell_label(number), tuple(linecache.getlines(name))) for name, number in numbers.items()}
+    shell = current_shell()
+    if shell is None:
+        return {}
+    numbers = dict(getattr(shell.compile, "_filename_map", {}))
+    sources = {name: CellSource(cell_label(n), tuple(linecache.getlines(name))) for name, n in numbers.items()}
+    history = shell.history_manager.input_hist_raw
+    lines = tuple(history[-1].strip().splitlines())
+    # `%%time` compiles its body under these names, whichever cell it is in.
+    if timed := [number for number, line in enumerate(lines, 1) if line.strip() == "%%time"]:
+        running = CellSource(cell_label(len(history) - 1), lines, timed[0])
+        sources |= dict.fromkeys(TIMED_FILES, running)
+    return sources

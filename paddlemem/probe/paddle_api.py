@@ -1,15 +1,12 @@
-"""Every use of Paddle, private or public. Checked on Paddle 2.6.2 and 3.3.1."""
+"""What paddlemem reads from Paddle, and where it hooks in. Checked on Paddle 2.6.2 and 3.3.1."""
 
-import functools
 import importlib
-import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
 from paddlemem.probe.activity import Activity
-from paddlemem.probe.guard import Guard
-from paddlemem.probe.patches import Patches
+from paddlemem.probe.wrapping import Call, Wrapper
 from paddlemem.run.records import DeviceCounters
 
 _DEVICE_SLOTS = 16
@@ -38,17 +35,11 @@ class AllocatorCounters:
         return tuple(DeviceCounters(i, read("Allocated", i), read("Reserved", i)) for i in sorted(self._in_use))
 
 
-class _Nesting(threading.local):
-    # Only the outermost call counts: `minimize` calls `step`, and `jit.save` calls `eval` and `Executor.run`.
-    inside = False
-
-
 class Hooks:
     """Tells `activity` what the training loop does. `Layer.__call__` is left alone: a patch there breaks SOT."""
 
-    def __init__(self, paddle: Any, activity: Activity, patches: Patches, guard: Guard) -> None:
-        self._paddle, self._activity, self._patches, self._guard = paddle, activity, patches, guard
-        self._nesting = _Nesting()
+    def __init__(self, paddle: Any, activity: Activity, wrapper: Wrapper) -> None:
+        self._paddle, self._activity, self._wrap = paddle, activity, wrapper.wrap
 
     def install(self) -> None:
         paddle, activity = self._paddle, self._activity
@@ -75,71 +66,31 @@ class Hooks:
                 if callable(vars(optimizer)[name]):
                     self._wrap(optimizer, name, self._after_update)
 
-    def _after_backward(self, call: "_Call") -> None:
+    def _after_backward(self, call: Call) -> None:
         self._activity.backward_ended(call.started_s)
 
-    def _after_batch(self, call: "_Call") -> None:
+    def _after_batch(self, call: Call) -> None:
         self._activity.batch_fetched(id(call.args[0]), call.started_s, self._paddle.is_grad_enabled())
 
-    def _after_update(self, call: "_Call") -> None:
+    def _after_update(self, call: Call) -> None:
         if self._paddle.in_dynamic_mode():  # a static `minimize` only builds the graph
             self._activity.updated(call.args[0], call.started_s)
 
-    def _after_executor(self, call: "_Call") -> None:
+    def _after_executor(self, call: Call) -> None:
         inputs_and_outputs = (*call.args[2:4], call.kwargs.get("feed"), call.kwargs.get("fetch_list"))
         is_startup = all(given is None for given in inputs_and_outputs) and self._activity.step_source != "run"
         program = call.args[1] if len(call.args) > 1 else call.kwargs.get("program")
         if not is_startup or self._activity.is_repeat(id(program)):
             self._activity.ran("program", call.started_s)
 
-    def _wrap(
-        self, owner: Any, name: str, after: Callable[["_Call"], None], before: Callable[[], None] | None = None
-    ) -> None:
-        guard, nesting, now_s = self._guard, self._nesting, self._activity.now_s
 
-        def make(original: Any) -> object:
-            @functools.wraps(original)
-            def paddlemem_hook(*args: Any, **kwargs: Any) -> Any:
-                __tracebackhide__ = True
-                if nesting.inside or not guard.is_on:
-                    return original(*args, **kwargs)
-                if before:
-                    guard.run(before)
-                started_s = now_s()
-                try:
-                    nesting.inside = True
-                    result = original(*args, **kwargs)
-                finally:
-                    nesting.inside = False
-                guard.run(after, _Call(args, kwargs, result, started_s))
-                return result
-
-            return paddlemem_hook
-
-        self._patches.replace(owner, name, make)
-
-
-def hook_first_worker(paddle: Any, patches: Patches, guard: Guard, batch_made: Callable[[], None]) -> None:
+def hook_first_worker(paddle: Any, wrapper: Wrapper, batch_made: Callable[[], None]) -> None:
     """Forked workers inherit this patch. They all run the same code, so the first stands for the rest."""
 
-    def make(original: Any) -> object:
-        @functools.wraps(original)
-        def paddlemem_hook(*args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            batch = original(*args, **kwargs)
-            if getattr(paddle.io.get_worker_info(), "id", None) == 0:
-                guard.run(batch_made)
-            return batch
-
-        return paddlemem_hook
+    def after_fetch(_call: Call) -> None:
+        if getattr(paddle.io.get_worker_info(), "id", None) == 0:
+            batch_made()
 
     fetchers = importlib.import_module("paddle.io.dataloader.fetcher")
     for fetcher in (fetchers._MapDatasetFetcher, fetchers._IterableDatasetFetcher):
-        patches.replace(fetcher, "fetch", make)
-
-
-class _Call:
-    __slots__ = ("args", "kwargs", "result", "started_s")
-
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any, started_s: float) -> None:
-        self.args, self.kwargs, self.result, self.started_s = args, kwargs, result, started_s
+        wrapper.wrap(fetcher, "fetch", after_fetch)

@@ -1,5 +1,6 @@
 """The probe of one process: puts the parts together, and runs the thread that looks between steps."""
 
+import math
 import os
 import platform
 import threading
@@ -10,12 +11,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 from paddlemem.probe import counters, stacks
 from paddlemem.probe.activity import Activity
+from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.paddle_api import AllocatorCounters, Hooks, hook_first_worker
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.recorder import LONGEST_GAP_S, RESOLUTION, Recorder
 from paddlemem.probe.schedule import Progress, Schedule
 from paddlemem.probe.threads import leave_signals_to_other_threads
+from paddlemem.probe.wrapping import Wrapper
 from paddlemem.run.capture import CellSource
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, Reading, Role
@@ -30,9 +33,11 @@ _RESTING_TICK_S = 0.02
 _LONGEST_TICK_S = 0.25
 _FLUSH_INTERVAL_S = 0.2
 _TOTALS_INTERVAL_S = 5.0
-# With no step for this long, the thread takes the readings, and for this long, it opens the windows.
+# With no step for this long, the thread takes the readings.
 _LOOK_AFTER_S = 0.05
+# With none for this long, and for this many usual steps, it also opens and closes the windows.
 _STALLED_AFTER_S = 2.0
+_STALLED_AFTER_STEPS = 3
 
 
 class Probe:
@@ -43,17 +48,17 @@ class Probe:
         self._journal = folder.journal(f"probe-{os.getpid()}-{int(folder.now_s() * 1000)}")
         self._patches = Patches()
         self._step_guard, self._look_guard = Guard("steps", self._note), Guard("readings", self._note)
-        self._disk_guard = Guard("writing", self._note)
+        self._disk_guard, self._worker_guard = Guard("writing", self._note), Guard("lines", self._note)
+        self._clock = BusyClock()
         self._activity = Activity(self, folder.now_s, counters.resident_bytes)
-        self._recorder = Recorder(self._journal, self._activity, self._note)
+        self._recorder = Recorder(self._journal, self._activity, self._clock, self._note)
         self._windows: Windows | None = None
         self._worker_tracer: WorkerTracer | None = None
         self._user_thread = stacks.UserThread()
         self._thread = threading.Thread(target=self._watch, name="paddlemem-probe", daemon=True)
         self._stopping = threading.Event()
         self._is_idle = False
-        self._doing: stacks.Doing | None = None
-        self._ticked_s = self._looked_s = self._paused_s = 0.0
+        self._looked_s = 0.0
 
     def start(self) -> None:
         Probe.active = self
@@ -113,9 +118,10 @@ class Probe:
     def _hook(self, paddle: ModuleType) -> None:
         self._journal.add(PaddleFound(self._folder.now_s(), str(paddle.__version__)))
         self._recorder.allocator = AllocatorCounters(paddle)
-        Hooks(paddle, self._activity, self._patches, self._step_guard).install()
+        Hooks(paddle, self._activity, Wrapper(paddle, self._patches, self._step_guard, self._folder.now_s)).install()
         if self._windows:
-            hook_first_worker(paddle, self._patches, Guard("lines", self._note), self._worker_made_batch)
+            wrapper = Wrapper(paddle, self._patches, self._worker_guard, self._folder.now_s)
+            hook_first_worker(paddle, wrapper, self._worker_made_batch)
 
     def _worker_made_batch(self) -> None:
         """Runs in a forked worker. Those of epochs 1, 2, 4, 8 and so on are traced."""
@@ -127,7 +133,7 @@ class Probe:
             self._worker_tracer.batch_made()
 
     def _progress(self) -> Progress:
-        return Progress(self._recorder.busy_s, self._activity.steps)
+        return Progress(self._clock.busy_s, self._activity.steps)
 
     def _note(self, reason: str, detail: str) -> None:
         self._journal.add(Note(self._folder.now_s(), reason, detail))
@@ -158,37 +164,31 @@ class Probe:
         self._disk_guard.run(self._journal.flush)
 
     def _release(self) -> None:
-        self._step_guard.is_on = False
+        self._step_guard.is_on = self._worker_guard.is_on = False
         if self._windows:
             self._windows.stop()
         self._patches.undo()
         Probe.active = None
 
     def _tick_s(self) -> float:
-        is_loop_without_steps = self._doing in ("model", "other") and not self._activity.steps
+        is_loop_without_steps = self._clock.doing in ("model", "other") and not self._activity.steps
         shortest_s = _SHORTEST_TICK_S if is_loop_without_steps else _RESTING_TICK_S
-        return min(max(RESOLUTION * self._recorder.busy_s, shortest_s), _LONGEST_TICK_S)
+        return min(max(RESOLUTION * self._clock.busy_s, shortest_s), _LONGEST_TICK_S)
 
     def _tick(self) -> None:
-        recorder, windows, now_s = self._recorder, self._windows, self._folder.now_s()
-        since_step_s = now_s - (recorder.last_step_s or -_STALLED_AFTER_S)
-        was_doing = self._doing
-        self._doing = None if self._is_idle else "other" if since_step_s < _LOOK_AFTER_S else self._user_thread.doing()
-        is_working = {was_doing, self._doing} <= {"model", "other"}
-        paused_s = windows.paused_s if windows else 0.0
-        if is_working:
-            recorder.busy_s += max(now_s - self._ticked_s - (paused_s - self._paused_s), 1e-4)
-        recorder.model_calls += self._doing == "model" and was_doing != "model"
-        self._ticked_s, self._paused_s = now_s, paused_s
+        clock, windows, now_s = self._clock, self._windows, self._folder.now_s()
+        since_step_s = now_s - (self._recorder.last_step_s or -math.inf)
+        was_doing = clock.doing
+        doing = None if self._is_idle else "other" if since_step_s < _LOOK_AFTER_S else self._user_thread.doing()
+        clock.tick(now_s - (windows.paused_s if windows else 0.0), doing)
+        is_stalled = since_step_s >= max(_STALLED_AFTER_S, _STALLED_AFTER_STEPS * self._recorder.usual_step_s)
 
-        gap_s = LONGEST_GAP_S if self._is_idle else min(RESOLUTION * recorder.busy_s, LONGEST_GAP_S)
-        if since_step_s >= _LOOK_AFTER_S and (now_s - self._looked_s >= gap_s or was_doing != self._doing):
+        gap_s = LONGEST_GAP_S if self._is_idle else min(RESOLUTION * clock.busy_s, LONGEST_GAP_S)
+        if since_step_s >= _LOOK_AFTER_S and (now_s - self._looked_s >= gap_s or was_doing != doing):
             self._looked_s = now_s
-            self._follow(recorder.look(with_heap=since_step_s >= _STALLED_AFTER_S))
+            self._follow(self._recorder.look(with_heap=is_stalled))
         if windows:
-            if windows.is_open and was_doing == self._doing == "importing":
-                windows.close()
-            windows.tick(since_step_s < _STALLED_AFTER_S, is_working, recorder.model_calls)
+            windows.tick(clock, is_stalled, is_importing=was_doing == doing == "importing")
 
     def _forked(self) -> None:
         """No thread survives a fork, so the child's copy of the probe only gets out of the way."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from paddlemem.probe import counters
 from paddlemem.probe.activity import Activity
+from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.paddle_api import AllocatorCounters
 from paddlemem.run.folder import Journal
@@ -15,15 +16,17 @@ RESOLUTION = 1 / 250
 LONGEST_GAP_S = 1.0
 # Loops that evaluate or save on every step would otherwise write a record each time.
 _FREE_SPANS = 200
+_NEWEST_STEP_WEIGHT = 0.3
 
 
 class Recorder:
-    def __init__(self, journal: Journal, activity: Activity, note: Callable[[str, str], None]) -> None:
+    def __init__(
+        self, journal: Journal, activity: Activity, clock: BusyClock, note: Callable[[str, str], None]
+    ) -> None:
         self.allocator: AllocatorCounters | None = None
-        self.busy_s = 0.0
-        self.model_calls = 0
+        self.usual_step_s = 0.0
         self.last_step_s: float | None = None
-        self._journal, self._activity = journal, activity
+        self._journal, self._activity, self._clock = journal, activity, clock
         self._heap = counters.HeapCounter()
         self._heap_guard, self._allocator_guard = Guard("heap", note), Guard("counters", note)
         self._lowest_bytes: int | None = None
@@ -33,7 +36,9 @@ class Recorder:
 
     def step_ended(self, resident_bytes: int | None) -> Reading | None:
         activity, written = self._activity, self._written
-        self.last_step_s = now_s = activity.now_s()
+        now_s = activity.now_s()
+        self.usual_step_s += _NEWEST_STEP_WEIGHT * (now_s - (self.last_step_s or now_s) - self.usual_step_s)
+        self.last_step_s = now_s
         if resident_bytes is not None:
             self._lowest_bytes = min(self._lowest_bytes or resident_bytes, resident_bytes)
         if written and written.step_source == activity.step_source and not self._step_is_due:
@@ -67,7 +72,7 @@ class Recorder:
             self._written = dataclasses.replace(
                 written,
                 at_s=self.last_step_s,
-                busy_s=min(self.busy_s, written.busy_s + self.last_step_s - written.at_s),
+                busy_s=min(self._clock.busy_s, written.busy_s + self.last_step_s - written.at_s),
                 steps=activity.steps,
                 epochs=activity.epochs,
                 resident_bytes=self._lowest_bytes,
@@ -82,14 +87,15 @@ class Recorder:
         activity, allocator = self._activity, self.allocator
         reading = Reading(
             at_s=at_s,
-            busy_s=self.busy_s,
+            busy_s=self._clock.busy_s,
             at_step=at_step,
             steps=activity.steps,
             step_source=activity.step_source,
             epochs=activity.epochs,
-            model_calls=self.model_calls,
+            model_calls=self._clock.model_calls,
+            breaks=self._clock.breaks,
             resident_bytes=resident_bytes,
-            heap_bytes=self._heap_guard.run(self._heap.read, self.busy_s) if with_heap else None,
+            heap_bytes=self._heap_guard.run(self._heap.read, self._clock.busy_s) if with_heap else None,
             tensor_bytes=self._allocator_guard.run(allocator.tensor_bytes) if allocator else None,
             devices=(self._allocator_guard.run(allocator.devices) if allocator else None) or (),
         )

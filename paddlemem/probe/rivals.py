@@ -18,12 +18,8 @@ def install(patches: Patches, profiler_starting: Callable[[], None], tracemalloc
         patches.replace(threading, name, lambda original: _Announced(original, profiler_starting))
     patches.replace(tracemalloc, "start", lambda original: _Announced(original, tracemalloc_starting))
 
-    def announce_method(original: Any) -> property:
-        def bind(instance: object) -> Any:
-            profiler_starting()
-            return original.__get__(instance)
-
-        return property(bind)
+    def announce_method(original: Any) -> object:
+        return _AnnouncedMethod(original, profiler_starting)
 
     def announce_tracker(original: Any) -> type:
         return type(original.__name__, (original,), {"__enter__": announce_method(original.__enter__)})
@@ -46,6 +42,14 @@ class _Announced:
         if sys._getframe(1).f_globals.get("__name__") != "threading":
             self._announce()
         return self.__wrapped__
+
+
+class _AnnouncedMethod(_Announced):
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        self._announce()
+        return self.__wrapped__.__get__(instance)
 
 
 def _lock_library_scans(patches: Patches, threadpoolctl: ModuleType) -> None:

@@ -83,10 +83,12 @@ class Schedule:
         self._suspect_phases.discard(phase)
         return is_suspect
 
-    def is_window_full(self, now: Progress, at_step: bool) -> bool:
-        length_s, steps = now.busy_s - self._opened.busy_s, now.steps - self._opened.steps
-        has_enough = steps >= _WINDOW_STEPS if at_step else not now.steps
-        return length_s >= (_WINDOW_S if has_enough else _LONGEST_WINDOW_S)
+    def is_window_full(self, now: Progress, needs_steps: bool) -> bool:
+        has_steps = not needs_steps or self.steps_in_window(now) >= _WINDOW_STEPS
+        return has_steps and now.busy_s - self._opened.busy_s >= _WINDOW_S
+
+    def is_window_overdue(self, now: Progress) -> bool:
+        return now.busy_s - self._opened.busy_s >= _LONGEST_WINDOW_S
 
     def steps_in_window(self, now: Progress) -> int:
         return now.steps - self._opened.steps

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from paddlemem.probe import rivals, stacks, tracker
+from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.schedule import Progress, Schedule
@@ -21,7 +22,9 @@ from paddlemem.run.records import Phase
 _LARGEST_CAPTURE_BYTES = 32 * 2**20
 # Never take the last of the disk from the user's checkpoints.
 _ROOM_NEEDED_BYTES = 8 * _LARGEST_CAPTURE_BYTES
+# A window ends at its last step, before the loop's variables are freed, unless real work followed that step.
 _STEPS_TO_END_AT_ONE = 3
+_CLEAN_UP_S = 0.25
 
 
 class Windows:
@@ -38,6 +41,7 @@ class Windows:
         self._guard = Guard("lines", note)
         self._capture: Path | None = None
         self._last_step_s: float | None = None
+        self._last_step_busy_s = 0.0
         self._may_open = True
         self._pid = os.getpid()
         self._helper = HelperThread()
@@ -52,8 +56,9 @@ class Windows:
 
     def step_ended(self) -> None:
         self._last_step_s, now = self._folder.now_s(), self._progress()
+        self._last_step_busy_s = now.busy_s
         if self._capture:
-            if self.schedule.is_window_full(now, at_step=True):
+            if self.schedule.is_window_full(now, needs_steps=True):
                 self.close()
         elif self._may_open and self.schedule.wants_window_at_step(now):
             self._open_from_user_thread()
@@ -62,20 +67,22 @@ class Windows:
         if self.schedule.wants_window_for_span(phase) and self._may_open:
             self._open_from_user_thread()
 
-    def tick(self, is_stepping: bool, is_working: bool, model_calls: int) -> None:
+    def tick(self, clock: BusyClock, is_stalled: bool, is_importing: bool) -> None:
+        """From the probe's thread, which acts only when no step comes to do it."""
         now = self._progress()
         self.schedule.refit(now.busy_s)
+        may_open = self._may_open and clock.is_working and is_stalled
         if self._capture:
+            if is_importing or (is_stalled and self.schedule.is_window_full(now, needs_steps=False)):
+                self.close()
             self.close_if_overdue()
-            return
-        is_due = self.schedule.wants_window_between_steps(now, model_calls, "paddle" in sys.modules)
-        if is_due and self._may_open and is_working and not is_stepping:
+        elif may_open and self.schedule.wants_window_between_steps(now, clock.model_calls, "paddle" in sys.modules):
             self._switch(self._open)
 
     def close_if_overdue(self) -> None:
-        if (capture := self._capture) and (
-            self.schedule.is_window_full(self._progress(), at_step=False)
-            or _size_bytes(capture) > _LARGEST_CAPTURE_BYTES
+        capture = self._capture
+        if capture and (
+            self.schedule.is_window_overdue(self._progress()) or _size_bytes(capture) > _LARGEST_CAPTURE_BYTES
         ):
             self.close()
 
@@ -145,6 +152,7 @@ class Windows:
             tracker.stop()
             self.schedule.window_closed(now)
             has_steps = self.schedule.steps_in_window(now) >= _STEPS_TO_END_AT_ONE
+            has_steps &= now.busy_s - self._last_step_busy_s < _CLEAN_UP_S
             if self._folder.scratch.exists():
                 self._describe(capture, closed=True, last_step_s=self._last_step_s if has_steps else None)
 

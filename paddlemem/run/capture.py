@@ -6,11 +6,14 @@ from pathlib import Path
 from paddlemem.run.codec import from_json, to_json
 from paddlemem.run.folder import replace_file
 
+TIMED_FILES = ("<timed exec>", "<timed eval>")
+
 
 @dataclass(frozen=True)
 class CellSource:
     label: str
     lines: tuple[str, ...]
+    skipped_lines: int = 0  # those above the compiled code, when it is a magic's body
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ class Reading:
     heap_bytes: int | None
     tensor_bytes: int | None
     devices: tuple[DeviceCounters, ...]
+    breaks: int = 0  # changes whenever busy time has stood still
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What the SVG chart and the Plotly figure share: colours, labels and scales."""
 
+import math
 from dataclasses import dataclass
 
 from paddlemem.analysis.findings import Findings, Line, LineKind, Panel
@@ -26,8 +27,11 @@ _LINE_COLOURS: dict[LineKind, str] = {
 _DASHED: tuple[LineKind, ...] = ("heap", "tensors", "shm", "reserved")
 # A limit that is further away than this would flatten the lines, so it is only named.
 _LIMIT_IN_VIEW_RATIO = 3.0
+# Leaves room for the limit's label.
+_HEADROOM = 1.2
 _SHORTEST_AXIS_S = 1.0
 _STEP_LABEL_GAP_SHARE = 0.09
+_CELL_LABEL_GAP_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ def time_scale(findings: Findings) -> Scale:
 
 
 def size_scale(panel: Panel) -> Scale:
-    top_bytes = max(_highest_bytes(panel), limit_in_view(panel) or 0) * 1.1
+    top_bytes = max(_highest_bytes(panel), limit_in_view(panel) or 0) * _HEADROOM
     unit, unit_bytes = units.size_unit(top_bytes / 2)
     return Scale(unit, unit_bytes, top_bytes / unit_bytes)
 
@@ -72,12 +76,22 @@ def line_style(line: Line, say: Messages) -> tuple[str, str, bool]:
 
 
 def step_labels(findings: Findings, say: Messages) -> list[tuple[float, str]]:
-    """Those that have room."""
-    scale, labels = time_scale(findings), list[tuple[float, str]]()
-    for at_s, step in findings.timeline.step_ticks:
-        if not labels or at_s / scale.per_unit - labels[-1][0] >= _STEP_LABEL_GAP_SHARE * scale.top:
-            labels.append((at_s / scale.per_unit, say("chart.step", step=f"{step:,}")))
-    return labels
+    labels = [(at_s, say("chart.step", step=f"{step:,}")) for at_s, step in findings.timeline.step_ticks]
+    return [(at_s, label) for at_s, label in _spaced(labels, findings, _STEP_LABEL_GAP_SHARE) if label]
+
+
+def cell_labels(findings: Findings) -> list[tuple[float, str]]:
+    return _spaced([(cell.at_s, cell.label) for cell in findings.timeline.cells], findings, _CELL_LABEL_GAP_SHARE)
+
+
+def _spaced(labels: list[tuple[float, str]], findings: Findings, gap_share: float) -> list[tuple[float, str]]:
+    """Blanks each label that would run into the next: of cells close together, the last is the one that ran long."""
+    scale, next_s, spaced = time_scale(findings), math.inf, []
+    for at_s, label in reversed(labels):
+        has_room = next_s - at_s >= gap_share * scale.top * scale.per_unit
+        spaced.append((at_s, label if has_room else ""))
+        next_s = at_s if has_room else next_s
+    return spaced[::-1]
 
 
 def _highest_bytes(panel: Panel) -> int:

@@ -48,7 +48,7 @@ def timeline_figure(findings: Findings, say: Messages) -> Figure:
             "side": "top",
             "gridcolor": chart.GRID,
             "zeroline": False,
-            "tickvals": [at for at, _ in steps],
+            "tickvals": [at_s / scale.per_unit for at_s, _ in steps],
             "ticktext": [label for _, label in steps],
         },
         "shapes": [],
@@ -115,6 +115,7 @@ def _add_panel(layout: dict[str, Any], panel: Panel, axis: str, time: chart.Scal
         "title": {"text": chart.panel_title(panel, say), "standoff": 10},
         "ticksuffix": f" {scale.unit}",
         "automargin": True,
+        "autorangeoptions": {"include": scale.top},
         "gridcolor": chart.GRID,
         "zerolinecolor": chart.GRID,
     }
@@ -164,12 +165,13 @@ def _add_marks(layout: dict[str, Any], findings: Findings, time: chart.Scale, sa
             legend.append(
                 {"x": [None], "y": [None], "mode": "markers", "name": say(f"short.{phase}"), "marker": marker}
             )
-    for cell in findings.timeline.cells:
-        x = round(cell.at_s / time.per_unit, 4)
+    for at_s, label in chart.cell_labels(findings):
+        x = round(at_s / time.per_unit, 4)
         line = {"color": chart.TEXT, "width": 1, "dash": "dot"}
         layout["shapes"].append({"type": "line", "x0": x, "x1": x, "line": line, **full_height})
         at = {"x": x, "yref": "paper", "y": 0, "xanchor": "left", "yanchor": "bottom", "textangle": -90}
-        layout["annotations"].append({"text": _as_text(cell.label), "showarrow": False, **at})
+        if label:
+            layout["annotations"].append({"text": _as_text(label), "showarrow": False, **at})
     return legend
 
 

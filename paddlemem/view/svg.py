@@ -40,9 +40,9 @@ def render_svg(findings: Findings, say: Messages) -> str:
         bottom=bottom,
         panels=[_panel(panel, top, x_of, say) for panel, top in zip(timeline.panels, tops, strict=True)],
         times=[(x_of(t * scale.per_unit), say(f"unit.{scale.unit}", n=f"{t:g}")) for t in _ticks(scale.top, 8)],
-        steps=[(x_of(t * scale.per_unit), label) for t, label in chart.step_labels(findings, say)],
+        steps=[(x_of(at_s), label) for at_s, label in chart.step_labels(findings, say)],
         spans=[(x_of(s.start_s), x_of(s.end_s), s.phase) for s in timeline.spans if s.phase in chart.SPAN_COLOURS],
-        cells=[(x_of(cell.at_s), cell.label) for cell in timeline.cells],
+        cells=[(x_of(at_s), label) for at_s, label in chart.cell_labels(findings)],
         legend=legend,
     )
 

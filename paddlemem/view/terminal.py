@@ -41,7 +41,7 @@ def render_whole(findings: Findings, say: Messages) -> str:
             f"{say('peak.lines')}\n{_table((size, at, source or '') for size, at, source in words.peak_lines)}"
         )
     if words.phases:
-        blocks.append(_table([[say(f"column.{key}") for key in ("phase", "count", "time", "level")], *words.phases]))
+        blocks.append(_table([[say(f"column.{key}") for key in ("phase", "count", "time")], *words.phases]))
     return _join(*blocks, _table(words.facts))
 
 

@@ -44,4 +44,4 @@ def _range(low: str, high: str, say: Messages) -> str:
 
 
 def _short(number: float) -> str:
-    return f"{number:.0f}" if number >= 9.95 else f"{number:.2g}" if number >= 0.01 else "0"
+    return f"{number:.0f}" if number >= 9.95 else f"{number:.2g}" if number >= 0.01 else "<0.01" if number else "0"

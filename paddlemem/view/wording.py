@@ -38,7 +38,7 @@ class Wording:
     notes: tuple[str, ...]
     peak: str | None
     peak_lines: tuple[tuple[str, str, str | None], ...]
-    phases: tuple[tuple[str, str, str, str], ...]
+    phases: tuple[tuple[str, str, str], ...]
     facts: tuple[tuple[str, str], ...]
 
 
@@ -151,13 +151,12 @@ def _limit(findings: Findings, say: Messages) -> str:
     return say(f"limit.{findings.limit_source}", size=units.size(findings.limit_bytes))
 
 
-def _phases(findings: Findings, say: Messages) -> tuple[tuple[str, str, str, str], ...]:
+def _phases(findings: Findings, say: Messages) -> tuple[tuple[str, str, str], ...]:
     return tuple(
         (
             say(f"short.{total.phase}"),
             f"{total.count:,}",
             units.duration(total.duration_s, say),
-            units.size(total.peak_resident_bytes) if total.peak_resident_bytes else say("unknown"),
         )
         for total in sorted(findings.phases, key=lambda total: _PHASE_ORDER.index(total.phase))
     )

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from paddlemem.run.capture import CaptureInfo
+from paddlemem.run.capture import TIMED_FILES, CaptureInfo
 from paddlemem.run.records import Frame
 
 RawFrame = tuple[str, str, int]  # function, file, line
@@ -14,7 +14,7 @@ RawStack = tuple[RawFrame, ...]
 _FRAMES_EACH_SIDE = 32
 _LONGEST_SOURCE = 200
 _OWN_FOLDER = str(Path(__file__).parents[1]) + os.sep
-_OWN_WRAPPERS = ("paddlemem_hook", "exec_module")
+_OWN_WRAPPERS = ("paddlemem_hook", "paddlemem_call", "exec_module")
 _LIBRARY_FOLDER_NAMES = {"site-packages", "dist-packages", "external-libraries", "to_static_tmp"}
 # What is above these only started the code: IPython's machinery, or the parent that a worker was forked from.
 _RUNNERS = {"run_code": "interactiveshell.py", "_worker_loop": "worker.py"}
@@ -22,7 +22,7 @@ _RUNNERS = {"run_code": "interactiveshell.py", "_worker_loop": "worker.py"}
 
 def user_stack(innermost_first: Sequence[RawFrame], info: CaptureInfo) -> RawStack | None:
     """Outermost first, from the user's first frame on. None for paddlemem's own allocations."""
-    frames = list(reversed(innermost_first))
+    frames = [_in_its_cell(frame, info) for frame in reversed(innermost_first)]
     runners = [i for i, (name, file, _) in enumerate(frames) if _RUNNERS.get(name) == os.path.basename(file)]
     frames = frames[runners[-1] + 1 :] if runners else frames
     if any(file.startswith(_OWN_FOLDER) and name not in _OWN_WRAPPERS for name, file, _ in frames):
@@ -45,6 +45,17 @@ def describe(frame: RawFrame, info: CaptureInfo) -> Frame:
     else:
         shown, source = file, linecache.getline(file, line)
     return Frame(function, shown, line, source.strip()[:_LONGEST_SOURCE] or None, _is_user_code(file, info))
+
+
+def _in_its_cell(frame: RawFrame, info: CaptureInfo) -> RawFrame:
+    """A function that was defined under `%%time` may be from any cell, so only top-level code is placed."""
+    function, file, line = frame
+    if file not in TIMED_FILES:
+        return frame
+    cell = info.cells.get(file)
+    return (
+        (function, file, line + cell.skipped_lines) if cell and function == "<module>" else (function, "<timed>", line)
+    )
 
 
 def _is_user_code(file: str, info: CaptureInfo) -> bool:

@@ -3,8 +3,8 @@ import dataclasses
 import pytest
 
 from paddlemem.analysis.analyse import analyse
-from paddlemem.run.records import Ending, PhaseSpan
-from tests.analysis.made_up import BASE, LIMIT, made_up_run
+from paddlemem.run.records import CellMark, Ending, PhaseSpan
+from tests.analysis.made_up import BASE, LIMIT, made_up_run, made_up_window
 from tests.support import MIB
 
 
@@ -114,6 +114,49 @@ def test_growth_after_the_last_step_is_judged_by_time():
     findings = analyse(with_time_after_the_last_step(made_up_run(flat), ramp, 40))
     assert (findings.verdict, findings.rise.amount.bytes_per_step) == ("leak", None)
     assert verdict(with_time_after_the_last_step(made_up_run(flat), ramp, 5)) == ("inconclusive", "late")
+
+
+def test_a_short_rise_after_the_last_step_is_not_called_level():
+    assert verdict(with_time_after_the_last_step(made_up_run(flat), lambda t: 4 * ramp(t), 2)) == (
+        "inconclusive",
+        "late",
+    )
+    assert verdict(with_time_after_the_last_step(made_up_run(flat), lambda _: 99 * MIB, 2)) == ("stable", "after_steps")
+
+
+@pytest.mark.parametrize(
+    ("resident", "expected"),
+    [
+        (lambda step: ramp(step) + 100 * MIB * (step < 130), ("inconclusive", "released")),
+        (lambda step: ramp(step) * (step < 195), ("inconclusive", "released")),
+        (lambda step: ramp(step) * (step < 100), ("stable", "sawtooth")),
+        (lambda step: ramp(step % 101), ("stable", "sawtooth")),
+    ],
+)
+def test_one_release_is_a_cycle_only_if_what_follows_shows_it(resident, expected):
+    assert verdict(made_up_run(resident)) == expected
+
+
+def test_running_a_leaking_cell_again_is_no_sawtooth():
+    run = made_up_run(lambda step: ramp((step - 1) % 100))
+    run.cells += [CellMark(0.0, "Cell 1"), CellMark(10.05, "Cell 2")]
+    assert verdict(run) == ("leak", "leak")
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(50, ("inconclusive", "unprobed")), (200, ("leak", "leak"))])
+def test_a_program_with_no_probe_must_outlast_its_start_up(steps, expected):
+    run = made_up_run(ramp, steps)
+    run.processes.clear()
+    assert verdict(run) == expected
+
+
+def test_the_forecast_allows_for_steps_that_tracing_slowed():
+    run = made_up_run(ramp)
+    untraced = analyse(run).rise.forecast
+    run.windows.append(made_up_window(1, 200, {5: MIB}))
+    traced = analyse(run).rise.forecast
+    assert (traced.earliest_s, traced.latest_s) == pytest.approx((untraced.earliest_s / 3, untraced.latest_s))
+    assert traced.earliest_step == untraced.earliest_step
 
 
 def test_what_is_freed_at_the_very_end_still_leaked():

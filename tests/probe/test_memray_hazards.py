@@ -143,7 +143,8 @@ def test_cprofile_keeps_counting(order):
         with profile():
             open_window()
             if {order == "inside"}:
-                profiler.enable()
+                cProfile.Profile.enable(profiler)
+                profiler.disable(); profiler.enable()
             for _ in range(3):
                 probed(); cycle()
         profiler.disable()

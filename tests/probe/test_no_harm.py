@@ -27,10 +27,19 @@ class Noisy(paddle.io.Dataset):
     def __len__(self): return 64
     def __getitem__(self, index): return np.random.default_rng(index).random(32, "float32")
 
+class Net(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.frozen = nn.Sequential(*(layer for _ in range(12) for layer in (nn.Linear(32, 32), nn.ReLU())))
+        self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(32, 32))
+    def forward(self, x):
+        self.frozen.eval()  # compiled code that calls a patched method
+        return self.head(self.frozen(x))
+
 results = {}
 for mode in ("eager", "ast", "sot"):
     paddle.seed(1); np.random.seed(1); random.seed(1)
-    model = nn.Sequential(*(layer for _ in range(12) for layer in (nn.Linear(32, 32), nn.ReLU())), nn.Dropout(0.2))
+    model = Net()
     optimizer = paddle.optimizer.AdamW(1e-2, parameters=model.parameters())
     if mode != "eager":
         model = paddle.jit.to_static(model, full_graph=mode == "ast")
@@ -55,6 +64,18 @@ def test_losses_and_random_numbers_are_bit_identical_and_graphs_stay_compiled():
     assert plain["eager"][1] != plain["sot"][1]
     assert (found["steps"], found["notes"]) == (96, [])
     assert '"HeapWindow"' in "".join(path.read_text() for path in Path("run").glob("watcher-*.jsonl"))
+
+
+def test_a_whole_training_step_can_be_compiled_and_paddle_save_can_be_pickled():
+    code = with_model("""
+        import pickle
+        assert pickle.loads(pickle.dumps(paddle.save)) is paddle.save
+        if not paddle.__version__.startswith("2."):  # which cannot compile `backward`
+            train_step = paddle.jit.to_static(train_step)
+        print([train_step(paddle.ones([8, 64])) for _ in range(25)])
+    """)
+    found = profile_script(code)
+    assert (found["stdout"], found["steps"], found["notes"]) == (run_python(code).stdout, 25, [])
 
 
 def test_nothing_stays_patched_running_or_referenced():

@@ -12,7 +12,7 @@ def traced_seconds(level, seconds):
         schedule.add_level(now.busy_s, level(now.busy_s))
         schedule.refit(now.busy_s)
         traced_s += is_open / 10
-        if is_open and schedule.is_window_full(now, at_step=True):
+        if is_open and schedule.is_window_full(now, needs_steps=True):
             schedule.window_closed(now)
             is_open = False
         elif not is_open and schedule.wants_window_at_step(now):

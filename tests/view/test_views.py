@@ -23,8 +23,7 @@ def test_both_catalogues_have_the_same_keys_and_blanks():
 
 
 def test_the_verdict_is_one_plain_statement_in_each_language():
-    run = leaking_run()
-    run.ending = None
+    run = made_up_run(lambda step: step * MIB, is_over=False)
     assert render_snapshot(analyse(run), "en", None).headline == (
         "Growing by 1 MiB per step in RAM, during training steps. It is too early to call this a leak. "
         "At this rate the 2 GiB limit is reached in 2.5 to 3 min, around step 1,690 to 2,030."
@@ -39,6 +38,7 @@ def test_the_verdict_is_one_plain_statement_in_each_language():
         Run(MANIFEST),
         Run(MANIFEST, ending=Ending(0.0, "lost"), notes=[Note(0, "from_a_later_release", "x")]),
         made_up_run(lambda _: 0, steps=1),
+        made_up_run(lambda step: step % 190 * MIB),
         made_up_run(lambda step: step % 20 * MIB),
         made_up_run(lambda step: step // 70 * 100 * MIB),
         made_up_run(lambda step: step * 20 * MIB, workers=lambda step: step * MIB, device=lambda step: step * MIB),

@@ -25,13 +25,19 @@ MESSAGES = {
     ),
     "verdict.late": (
         "Use of {memory} was rising by {rate}{during} at the end, but too briefly to judge. "
-        "Run that last part for longer."
+        "Run more epochs, or that last part for longer."
     ),
+    "verdict.released": (
+        "Use of {memory} rose steadily by {grown}{during}. Memory was then freed once, which does not show a cycle. "
+        "Run at least twice as long."
+    ),
+    "verdict.unprobed": "A program with no probe grew, too briefly to tell from its start-up. Run it for longer.",
     "stable.flat": "Memory stays level.",
     "stable.warm_up": "Memory rose during warm-up, then stayed level.",
     "stable.jump": "Memory jumped once, then stayed level.",
     "stable.plateau": "Memory rose and then levelled off, like a cache with a bound.",
     "stable.sawtooth": "Memory rises and is given back again.",
+    "stable.after_steps": "Memory did not grow with the steps, but rose once after the last of them.",
     "stable.filling": "Memory that was reserved up front is being filled.",
     "forecast": "At this rate the {limit} limit is reached in {time}{near}.",
     "forecast.ended": "At this rate the {limit} limit would be reached after another {time}{near}.",
@@ -92,7 +98,7 @@ MESSAGES = {
     "column.phase": "Phase",
     "column.count": "Times",
     "column.time": "Time",
-    "column.level": "Highest own RAM at its end",
+    "column.size": "Size",
     "growth.total": "{size} in all",
     "place.native": "no Python frames",
     "place.untraced": "not traced",
@@ -144,10 +150,10 @@ MESSAGES = {
     "report.suspects": "Suspects",
     "report.stack": "Stack, outermost first",
     "report.survivors": "What survived",
-    "report.survivors.about": "Allocated while tracing and still alive when it stopped. Click a box to zoom.",
+    "report.survivors.about": "Allocated in any traced window and still alive at its end. Click a box to zoom.",
     "report.survivors.stable": "Memory did not grow, so these only replace older blocks.",
-    "report.peak": "The peak",
-    "report.peak.about": "Alive at the highest traced moment. What was allocated before tracing began is not shown.",
+    "report.peak": "The traced peak",
+    "report.peak.about": "Alive at the highest moment of any one window. What was allocated before it is not shown.",
     "report.no_trace": "No allocations were traced in this run.",
     "report.all": "all",
     "report.your_code": "your code",
