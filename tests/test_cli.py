@@ -214,3 +214,21 @@ def test_a_short_run_in_a_chinese_folder_is_honest_in_chinese_and_in_ascii():
     assert "运行太短" in succeed(*PADDLEMEM, "run", "-o", "记录", "--lang", "zh", script).stderr
     ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
     assert "Too little ran" in succeed(*PADDLEMEM, "report", "记录", "--lang", "en", env=ascii_only).stdout
+
+
+def test_kept_batches_from_workers_are_a_leak_of_shared_memory():
+    found = profile_script(
+        with_model("""
+        import time
+        class Rows(paddle.io.Dataset):
+            def __len__(self): return 16 * 200
+            def __getitem__(self, index): return np.ones(64, "float32"), np.ones(2048, "float32")
+        kept = []
+        for x, y in paddle.io.DataLoader(Rows(), batch_size=16, num_workers=2):
+            train_step(x)
+            kept.append(y)
+            time.sleep(0.02)
+        """)
+    )
+    assert (found["verdict"], found["suspects"][0]["memory"]) == ("leak", "shm")
+    assert found["suspects"][0]["bytes_per_step"] == pytest.approx(16 * 2048 * 4, rel=0.25)

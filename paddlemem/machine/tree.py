@@ -16,9 +16,11 @@ from paddlemem.run.records import GroupMemory, Role
 _PSS_TIME_SHARE = 0.02
 # Workers that start or end shift every share, which is worth a fresh reading sooner.
 _PSS_TIME_SHARE_ON_CHANGE = 0.2
+# Listing mappings is cheaper, and a short run needs several readings.
+_SHM_TIME_SHARE = 0.05
 # A process that was only forked may still turn into another program.
 _ROLE_SETTLES_AFTER_S = 2.0
-_SHM_MAPPING = re.compile(r"^(\w+)-(\w+) ...s \w+ \S+ (\d+) +(/dev/shm/.*)$", re.MULTILINE)
+_SHM_MAPPING = re.compile(r"(\w+)-(\w+) ...s \w+ \S+ (\d+) +(/dev/shm/.*)")
 
 
 class ProcessHandle:
@@ -52,7 +54,8 @@ class TreeSampler:
         self._members: dict[psutil.Process, _Member] = {}
         self._exact_at = self._exact_cost_s = 0.0
         self._shares_shifted = False
-        self.shm_bytes: int | None = None
+        self._shm_bytes: int | None = None
+        self._next_shm_reading = 0.0
 
     def sample(self) -> tuple[GroupMemory, ...]:
         now, previous = time.monotonic(), self._members
@@ -78,6 +81,14 @@ class TreeSampler:
             for (role, pid), members in rows.items()
         )
 
+    def shm_bytes(self) -> int | None:
+        """What the processes of the last sample map. Only that, since other programs use /dev/shm too."""
+        if psutil.LINUX and time.monotonic() >= self._next_shm_reading:
+            started = time.thread_time()
+            self._shm_bytes = self._mapped_shm_bytes()
+            self._next_shm_reading = time.monotonic() + (time.thread_time() - started) / _SHM_TIME_SHARE
+        return self._shm_bytes
+
     def _processes(self) -> list[psutil.Process]:
         """Everything under the root but the watcher, which is where this runs."""
         with contextlib.suppress(psutil.Error):
@@ -100,18 +111,15 @@ class TreeSampler:
             with contextlib.suppress(psutil.Error):
                 pss, private, anonymous = _exact_bytes(process)
                 member.pss_offset_bytes, member.private_offset_bytes = pss - anonymous, private - anonymous
-        self.shm_bytes = self._mapped_shm_bytes()
         self._shares_shifted = False
         self._exact_at = time.monotonic()
         self._exact_cost_s = self._exact_at - started
 
-    def _mapped_shm_bytes(self) -> int | None:
-        """Only what this tree maps, since other programs use /dev/shm too."""
-        if not psutil.LINUX:
-            return None
+    def _mapped_shm_bytes(self) -> int:
         sizes: dict[str, int] = {}
         for process in self._members:
-            for start, end, inode, path in _SHM_MAPPING.findall(_proc_text(process, "maps")):
+            lines = [line for line in _proc_text(process, "maps").splitlines() if "/dev/shm/" in line]
+            for start, end, inode, path in _SHM_MAPPING.findall("\n".join(lines)):
                 if not path.startswith(self._run_path):
                     sizes[inode] = max(sizes.get(inode, 0), int(end, 16) - int(start, 16))
         return sum(sizes.values())

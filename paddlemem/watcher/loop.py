@@ -100,7 +100,7 @@ class Watcher:
     def _sample(self) -> None:
         if groups := self._tree.sample():
             limit = self._limit.read(sum(group.pss_bytes for group in groups))
-            at_s, shm_bytes = self._folder.now_s(), self._tree.shm_bytes
+            at_s, shm_bytes = self._folder.now_s(), self._tree.shm_bytes()
             sample = MachineSample(at_s, groups, shm_bytes, limit.limit_bytes, limit.source, limit.available_bytes)
             self._journal.write(sample)
 

@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import memray
 
@@ -13,6 +14,9 @@ from paddlemem.run.codec import encode_record
 from paddlemem.run.records import HeapWindow, TracedStack
 from paddlemem.watcher.frames import RawFrame, RawStack, describe, up_to_user_line, user_stack
 
+if TYPE_CHECKING:
+    from memray._memray import Interval
+
 _SLICES = 12
 _WHOLE_STACKS = 200
 _MOST_STACKS = 360
@@ -20,6 +24,9 @@ _MOST_STACKS = 360
 _SMALLEST_SHARE = 0.0005
 # Without steps, the window ends where the heap was last this close to its peak, before any clean-up.
 _NEAR_PEAK_SHARE = 0.9
+# Freed blocks tell how long a stack's blocks live if they are at least this share of its surviving ones' size.
+_LIKE_SIZE_SHARE = 0.2
+_LIFETIME_SLACK = 1.25
 
 
 @dataclass
@@ -53,14 +60,10 @@ def reduce(capture: Path, info: CaptureInfo) -> HeapWindow | None:
             return None
         slice_s = (times_s[last] - times_s[first]) / _SLICES
         for record in reader.get_temporal_allocation_records(merge_threads=True):
-            sizes = None
-            for interval in record.intervals:
-                born, freed = interval.allocated_before_snapshot, interval.deallocated_before_snapshot
-                if first <= born <= last and (freed is None or freed > last):
-                    sizes = sizes or table[user_stack(record.stack_trace(), info), _is_mapped(record.allocator)]
-                    sizes.surviving[min(int((times_s[born] - times_s[first]) / slice_s), _SLICES - 1)] += (
-                        interval.n_bytes
-                    )
+            if survivors := _survivors(record.intervals, first, last):
+                slices = table[user_stack(record.stack_trace(), info), _is_mapped(record.allocator)].surviving
+                for born, size in survivors:
+                    slices[min(int((times_s[born] - times_s[first]) / slice_s), _SLICES - 1)] += size
         for held in reader.get_high_watermark_allocation_records(merge_threads=True):
             table[user_stack(held.stack_trace(), info), _is_mapped(held.allocator)].peak += held.size
 
@@ -80,6 +83,23 @@ def _traced_snapshots(times_s: list[float], heaps: list[int], last_step_s: float
         return first, bisect.bisect_right(times_s, last_step_s) - 1
     least = _NEAR_PEAK_SHARE * max(heaps, default=0)
     return first, max((index for index, heap in enumerate(heaps) if heap >= least), default=0)
+
+
+def _survivors(intervals: "list[Interval]", first: int, last: int) -> list[tuple[int, int]]:
+    """Birth and size of one stack's blocks that are alive at `last`, and have outlived those that it let go.
+
+    The others are waiting their turn, as in a ring buffer.
+    """
+    alive, freed = [], []
+    for interval in intervals:
+        born, died = interval.allocated_before_snapshot, interval.deallocated_before_snapshot
+        if died is not None and died <= last:
+            freed.append((died - born, interval.n_bytes))
+        elif first <= born <= last:
+            alive.append((born, interval.n_bytes))
+    least_bytes = _LIKE_SIZE_SHARE * max((size for _, size in alive), default=0)
+    lifetime = max((length for length, size in freed if size >= least_bytes), default=0)
+    return [(born, size) for born, size in alive if last - born >= _LIFETIME_SLACK * lifetime]
 
 
 def _is_mapped(allocator: int) -> bool:
