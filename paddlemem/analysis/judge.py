@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 from paddlemem import trend
 from paddlemem.analysis import thresholds
@@ -22,11 +23,11 @@ class Judgement:
     windows: Sequence[HeapWindow] | None = None  # those that may explain it; None where there can be none
     copies: int = 1  # how many like processes each window stands for
     heap: Trend | None = None
-    is_filling: bool = False
+    excuse: Literal["filling", "creep"] | None = None  # why a rise is harmless
 
     @property
     def growth(self) -> Growth | None:
-        return None if self.is_filling or self.may_be_starting_up else self.trend.growth
+        return None if self.excuse or self.may_be_starting_up else self.trend.growth
 
     @property
     def may_be_starting_up(self) -> bool:
@@ -58,7 +59,7 @@ def judge(run: Run) -> list[Judgement]:
                 found += _judge_process(run, stretch)
                 if log is leader:
                     found += _judge_from_outside(run, stretch)
-    return found
+    return [replace(each, excuse="creep") if _is_creep(each, run) else each for each in found]
 
 
 def verdict_of(judgement: Judgement) -> tuple[Verdict, str]:
@@ -67,12 +68,21 @@ def verdict_of(judgement: Judgement) -> tuple[Verdict, str]:
     if judgement.may_be_starting_up:
         return "inconclusive", "unprobed"
     if growth is None:
-        return "stable", "filling" if judgement.is_filling else (judgement.heap or judgement.trend).shape
+        return "stable", judgement.excuse or (judgement.heap or judgement.trend).shape
     if shape == "rising" and _has_lasted(judgement, growth):
         return "leak", "leak"
     if not stretch.is_over and shape != "released":
         return "growing", "growing"
     return "inconclusive", "late" if shape == "rising" else shape
+
+
+def _is_creep(judgement: Judgement, run: Run) -> bool:
+    if judgement.growth is None or judgement.memory != "host" or not run.samples:
+        return False
+    amount = judgement.amount(judgement.growth)
+    is_small = amount.bytes_per_step is not None and amount.bytes_per_step < thresholds.CREEP_BYTES_PER_STEP
+    away_s = thresholds.CREEP_LIMIT_AWAY_S if is_small else thresholds.ANY_LIMIT_AWAY_S
+    return amount.bytes_per_s * away_s < run.samples[-1].available_bytes
 
 
 def _has_lasted(judgement: Judgement, growth: Growth) -> bool:
@@ -140,7 +150,7 @@ def _judge_host(stretch: Stretch, windows: Sequence[HeapWindow]) -> Judgement | 
     if alone.shape == "released":  # the heap shows that it did come back; only the allocator held on to pages
         alone = heap
     is_filling = alone.growth is not None and _fills_reserved_heap(stretch, alone.growth)
-    return replace(judgement, trend=alone, heap=heap, is_filling=is_filling)
+    return replace(judgement, trend=alone, heap=heap, excuse="filling" if is_filling else None)
 
 
 def _fit_resident_alone(series: Series) -> Trend:

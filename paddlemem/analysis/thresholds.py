@@ -24,6 +24,12 @@ RESIDENT_ALONE_UNSTEADY_BYTES = 64 * MIB
 # Resident memory gives the figures if its growth lasted this share of the heap's; else it was refilling freed pages.
 RESIDENT_LEADS_SHARE = 0.8
 
+# Paddle's workers and a list of losses both keep some hundred bytes a step, which passes any total in a long run.
+# Growth that small is a creep if the limit is days away, and so is any growth if it is a month away.
+CREEP_BYTES_PER_STEP = 2048
+CREEP_LIMIT_AWAY_S = 2 * 86_400
+ANY_LIMIT_AWAY_S = 30 * 86_400
+
 # A finished run leaks if growth lasted this share of it, or a long stretch.
 LASTING_SHARE = 0.25
 LASTING_TAIL_SHARE = 0.5

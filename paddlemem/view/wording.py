@@ -10,7 +10,6 @@ from paddlemem.run.records import Frame
 from paddlemem.view import units
 from paddlemem.view.messages import Messages
 
-_FAR_FUTURE_S = 31 * 86_400
 # A smaller remainder is within the error of the measurement.
 _SHOWN_REMAINDER_SHARE = 0.03
 _PHASE_ORDER = ("data", "forward", "backward", "optimizer", "program", "evaluation", "checkpoint")
@@ -86,8 +85,8 @@ def _forecast(findings: Findings, say: Messages) -> str | None:
     if forecast is None or findings.limit_bytes is None or findings.verdict == "inconclusive":
         return None
     limit = units.size(findings.limit_bytes)
-    if forecast.latest_s <= 0 or forecast.earliest_s > _FAR_FUTURE_S:
-        return say("forecast.far" if forecast.latest_s else "forecast.reached", limit=limit)
+    if forecast.latest_s <= 0:
+        return say("forecast.reached", limit=limit)
     near = ""
     if forecast.earliest_step is not None and forecast.latest_step is not None:
         near = say("forecast.near", steps=units.step_range(forecast.earliest_step, forecast.latest_step, say))

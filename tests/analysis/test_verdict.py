@@ -54,6 +54,11 @@ def test_too_little_evidence_is_inconclusive():
     assert verdict(made_up_run(lambda step: 100 * MIB * (step // 70))) == ("inconclusive", "stairs")
 
 
+@pytest.mark.parametrize(("bytes_per_step", "expected"), [(270, ("stable", "creep")), (1500, ("leak", "leak"))])
+def test_a_few_bytes_a_step_are_a_leak_only_if_the_limit_is_near(bytes_per_step, expected):
+    assert verdict(made_up_run(lambda step: bytes_per_step * step, steps=20_000)) == expected
+
+
 def test_a_leak_that_only_refills_freed_pages_is_seen_in_the_heap():
     assert verdict(made_up_run(flat, heap=ramp)) == ("leak", "leak")
 
