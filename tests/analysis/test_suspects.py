@@ -21,6 +21,12 @@ def test_lines_overhead_and_remainder_add_up_to_the_growth():
     assert list(rates(run).items()) == [(9, 3.0), (5, 2.0), ("overhead", 4.0), ("unexplained", 1.0)]
 
 
+def test_lines_are_given_no_more_than_the_heap_grew():
+    run = made_up_run(lambda step: 10 * MIB * step, heap=lambda step: 6 * MIB * step)
+    run.windows.append(made_up_window(40, 100, {5: 9 * MIB}))
+    assert rates(run) == {5: 6.0, "overhead": 4.0}
+
+
 def test_a_ring_buffer_with_more_survivors_than_growth_is_not_blamed():
     run = made_up_run(lambda step: MIB * step)
     run.windows.append(made_up_window(40, 100, {5: 30 * MIB, 9: MIB}))
