@@ -27,13 +27,13 @@ def explain(judgement: Judgement, growth: Growth) -> tuple[list[Suspect], list[R
     if not survivors and (judgement.windows is None or process == "worker"):
         return [Suspect(judgement.memory, process, amount, phase_of(judgement, growth))], []
     shares = {stack: size / risen_bytes for stack, size in survivors.items()}
-    heap = judgement.heap
-    heap_share = min(heap.growth.rate / growth.rate if heap.growth else 0, 1) if heap else 1
     suspects = [
         Suspect("host", process, amount.share(share), phase_of(judgement, growth, stack), user_frame(stack), stack)
-        for stack, share in _believed(_by_line(shares), most=heap_share or 1)
+        for stack, share in _believed(_by_line(shares))
     ]
     left = 1 - sum(suspect.amount.grown_bytes for suspect in suspects) / amount.grown_bytes
+    heap = judgement.heap
+    heap_share = min(heap.growth.grown_bytes / growth.grown_bytes if heap.growth else 0, 1) if heap else 1
     # Overhead is only told apart under the suspects that cause it.
     outside = min(left, 1 - heap_share) if suspects or not heap_share else 0
     was_traced = any(_growth_in_each(judgement, growth))
@@ -100,11 +100,15 @@ def _by_line(shares: dict[Stack, float]) -> list[tuple[Stack, float]]:
     return sorted(rows, key=lambda row: -row[1])
 
 
-def _believed(rows: list[tuple[Stack, float]], most: float) -> list[tuple[Stack, float]]:
-    """memray cannot see older blocks being freed, so survivors count only as far as the heap really grew."""
-    fitting = [row for row in rows if row[1] <= thresholds.REPLACING_RATIO]
+def _believed(rows: list[tuple[Stack, float]]) -> list[tuple[Stack, float]]:
+    """memray cannot see older blocks being freed, so survivors count only as far as memory really grew."""
+    # Native threads reserve pools that they barely touch, so they are the first to be doubted.
+    is_overfull = sum(share for _, share in rows) > thresholds.OVERFULL_RATIO
+    fitting = [
+        (stack, share) for stack, share in rows if share <= thresholds.REPLACING_RATIO and (stack or not is_overfull)
+    ]
     if sum(share for _, share in fitting) >= thresholds.OTHERS_EXPLAIN_SHARE:
         rows = fitting
-    scale = max(sum(share for _, share in rows) / most, 1)
+    scale = max(sum(share for _, share in rows), 1)
     scaled = [(stack, share / scale) for stack, share in rows[: thresholds.MOST_SUSPECTS]]
     return [row for row in scaled if row[1] >= thresholds.SUSPECT_SHARE]

@@ -54,6 +54,9 @@ TOO_YOUNG_SHARE = 0.25
 WINDOW_EXPLAINS_SHARE = 0.1
 # A line whose survivors are this many times the growth mostly replaces older blocks, as in a ring buffer.
 REPLACING_RATIO = 2.0
+# Survivors beyond this many times the growth cannot all be resident.
+OVERFULL_RATIO = 1.25
+# Doubted lines are dropped only if the rest explain this share.
 OTHERS_EXPLAIN_SHARE = 0.25
 SUSPECT_SHARE = 0.05
 MOST_SUSPECTS = 8

@@ -21,10 +21,13 @@ def test_lines_overhead_and_remainder_add_up_to_the_growth():
     assert list(rates(run).items()) == [(9, 3.0), (5, 2.0), ("overhead", 4.0), ("unexplained", 1.0)]
 
 
-def test_lines_are_given_no_more_than_the_heap_grew():
-    run = made_up_run(lambda step: 10 * MIB * step, heap=lambda step: 6 * MIB * step)
-    run.windows.append(made_up_window(40, 100, {5: 9 * MIB}))
-    assert rates(run) == {5: 6.0, "overhead": 4.0}
+@pytest.mark.parametrize(("native_bytes", "lines"), [(MIB, [None, 9]), (3 * MIB, [9])])
+def test_threads_with_no_frames_are_named_only_if_they_fit_the_growth(native_bytes, lines):
+    run = made_up_run(lambda step: 2 * MIB * step)
+    window = made_up_window(40, 100, {5: native_bytes, 9: MIB * 3 // 4})
+    native = dataclasses.replace(window.stacks[0], frames=())
+    run.windows.append(dataclasses.replace(window, stacks=(native, window.stacks[1])))
+    assert [suspect.allocated_at and suspect.allocated_at.line for suspect in analyse(run).suspects] == lines
 
 
 def test_a_ring_buffer_with_more_survivors_than_growth_is_not_blamed():
