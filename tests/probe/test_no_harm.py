@@ -68,9 +68,10 @@ def test_losses_and_random_numbers_are_bit_identical_and_graphs_stay_compiled():
 
 def test_a_whole_training_step_can_be_compiled_and_paddle_save_can_be_pickled():
     code = with_model("""
-        import pickle
+        import pickle, sys
         assert pickle.loads(pickle.dumps(paddle.save)) is paddle.save
-        if not paddle.__version__.startswith("2."):  # which cannot compile `backward`
+        # Paddle 2 cannot compile `backward`, and on Python 3.13.0 Paddle 3.3 segfaults on it with no profiler.
+        if not paddle.__version__.startswith("2.") and sys.version_info < (3, 13):
             train_step = paddle.jit.to_static(train_step)
         print([train_step(paddle.ones([8, 64])) for _ in range(25)])
     """)
