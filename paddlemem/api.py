@@ -4,8 +4,7 @@ import os
 from types import TracebackType
 
 from paddlemem.options import Options
-from paddlemem.result import Profile
-from paddlemem.run.folder import RunFolder
+from paddlemem.result import Profile, open_profile
 from paddlemem.session import InProcessSession
 
 
@@ -30,15 +29,18 @@ def profile(
     view: str = "auto",
     lang: str | None = None,
     lines: bool = True,
+    holders: bool = True,
+    native: bool = False,
+    join: bool = False,
     share: bool = False,
 ) -> _Profiling:
     """Profiles a `with` block, and gives its `Profile`. The options are those of `%%paddlemem`.
 
     Raises PaddlememError for a bad option, before the block runs.
     """
-    return _Profiling(Options(output=output, name=name, limit=limit, view=view, lang=lang, lines=lines, share=share))
+    return _Profiling(Options(output, name, limit, view, lang, lines, holders, native, join, share))
 
 
 def load(path: str | os.PathLike[str], *, lang: str | None = None) -> Profile:
-    """Opens a run folder. Raises PaddlememError if it is none."""
-    return Profile(RunFolder.open(path), lang=lang)
+    """Opens a run folder, or a folder with one for each machine of a job. Raises PaddlememError if it is none."""
+    return open_profile(path, lang)

@@ -10,8 +10,7 @@ from paddlemem import demo, launch
 from paddlemem.display.screens import write_text
 from paddlemem.errors import PaddlememError
 from paddlemem.options import Options, Parser, add_flags, add_presentation_flags
-from paddlemem.result import Profile
-from paddlemem.run.folder import RunFolder
+from paddlemem.result import open_profile
 from paddlemem.version import __version__
 
 _RUN_USAGE = "paddlemem run [options] (script.py | -m module | -- command) [arguments]"
@@ -49,7 +48,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _report(arguments: argparse.Namespace) -> None:
-    profile = Profile(RunFolder.open(arguments.folder), lang=arguments.lang, share=arguments.share)
+    profile = open_profile(arguments.folder, arguments.lang, arguments.share)
     if arguments.html is not None:
         write_text(sys.stdout, str(profile.save_html(arguments.html)))
     else:
@@ -75,7 +74,7 @@ def _parser() -> Parser:
     run.usage = _RUN_USAGE
     add_flags(run)
     report = commands.add_parser("report", help="show a recorded run")
-    report.add_argument("folder", metavar="DIR", help="the run folder")
+    report.add_argument("folder", metavar="DIR", help="the run folder, or a folder with one for each machine")
     form = report.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--html", metavar="FILE", help="write the HTML report")

@@ -6,6 +6,7 @@ cell as it runs any other, and an event at the cell's end stops the recording.
 
 import argparse
 import contextlib
+import hashlib
 import re
 import shlex
 from typing import Any, ClassVar
@@ -15,19 +16,21 @@ from IPython.core.inputtransformer2 import leading_indent
 
 from paddlemem.display.cells import cell_label
 from paddlemem.errors import PaddlememError
-from paddlemem.options import Options, Parser, add_flags
+from paddlemem.options import LANGUAGES, Options, Parser, add_flags, choose_language
 from paddlemem.result import Profile
 from paddlemem.session import InProcessSession
 
 _FIRST_LINE = re.compile(r"%%paddlemem(?:\s+(.*?))?\s*", re.DOTALL)
 _FUTURE_IMPORT = re.compile(r"(from __future__ import [\w, ]+)(#.*)?\s*")
 _THIS_CELL = "this-cell"
+_TOP_ROWS = 12
 _HELP = """Profile memory while Paddle trains.
 
     %%paddlemem [options]         profile this cell
     %paddlemem start [options]    record across cells
     %paddlemem stop               finish that recording, and return its result
     %paddlemem last               return the latest result
+    %paddlemem top [N]            show the N variables that hold the most memory now
 """
 
 
@@ -90,9 +93,11 @@ class _Magics:
             print(f"{_HELP}\n{_parser().format_help()}")
         elif action in ("start", _THIS_CELL):
             self._start(Options.from_arguments(_parser().parse_args(flags)), ends_with_cell=action == _THIS_CELL)
+        elif action == "top":
+            self._top(flags)
         elif action not in ("stop", "last") or flags:
             raise PaddlememError(
-                "write start, stop or last after %paddlemem, or put %%paddlemem on a cell's first line"
+                "write start, stop, last or top after %paddlemem, or put %%paddlemem on a cell's first line"
             )
         elif action == "last":
             if InProcessSession.latest is None:
@@ -103,6 +108,17 @@ class _Magics:
         else:
             return self._stop(None)
         return None
+
+    def _top(self, flags: list[str]) -> None:
+        from paddlemem.display.top import show_top
+
+        parser = Parser("%paddlemem top", add_help=False)
+        parser.add_argument("count", metavar="N", nargs="?", type=int, default=_TOP_ROWS)
+        parser.add_argument("--lang", choices=LANGUAGES)
+        arguments = parser.parse_args(flags)
+        if arguments.count < 1:
+            raise PaddlememError(f"top needs at least 1 row, not {arguments.count}")
+        show_top(self._shell, arguments.count, choose_language(arguments.lang))
 
     def _start(self, options: Options, ends_with_cell: bool) -> None:
         label = cell_label(self._cells_in_history())
@@ -136,7 +152,9 @@ class _Magics:
 
     def _mark(self, info: Any) -> None:
         if self._session and self._nested_cells == 1 and info.store_history:
-            self._session.mark_cell(cell_label(self._cells_in_history() + 1))
+            # JupyterLab's id for a cell outlasts edits. Other front ends send none.
+            identity = getattr(info, "cell_id", None) or hashlib.sha256(ascii(info.raw_cell).encode()).hexdigest()[:16]
+            self._session.mark_cell(cell_label(self._cells_in_history() + 1), str(identity))
 
     def _cell_ends(self) -> None:
         self._nested_cells = max(self._nested_cells - 1, 0)

@@ -25,6 +25,9 @@ class Options:
     view: str = "auto"
     lang: str | None = None
     lines: bool = True
+    holders: bool = True
+    native: bool = False
+    join: bool = False
     share: bool = False
 
     def __post_init__(self) -> None:
@@ -32,6 +35,10 @@ class Options:
             parse_size(self.limit)
         if self.output == "":
             raise PaddlememError("the output folder's name is empty")
+        if self.join and self.output is None:
+            raise PaddlememError("--join needs the folder that the machines share; name it with -o")
+        if self.native and not self.lines:
+            raise PaddlememError("--native adds to the tracing of lines, which --no-lines turns off")
         if self.view not in VIEWS:
             raise PaddlememError(f"view must be one of {', '.join(VIEWS)}, not {self.view!r}")
         choose_language(self.lang)
@@ -88,4 +95,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", metavar="SIZE", help="memory limit, like 16G (default: the container's, or RAM)")
     parser.add_argument("--view", choices=VIEWS, default="auto", help="how to show the run (default: auto)")
     parser.add_argument("--no-lines", dest="lines", action="store_false", help="never trace allocations with memray")
+    parser.add_argument("--no-holders", dest="holders", action="store_false", help="never look through variables")
+    parser.add_argument("--native", action="store_true", help="trace C and C++ frames too (slower)")
+    parser.add_argument("--join", action="store_true", help="record as one machine of a job, inside the -o folder")
     add_presentation_flags(parser)

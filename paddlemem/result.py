@@ -1,6 +1,7 @@
 """The result of a run. Analysis and rendering are imported on first use, to keep them out of a training process."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -8,29 +9,32 @@ from paddlemem.display.screens import choose_screen
 from paddlemem.errors import PaddlememError
 from paddlemem.options import choose_language
 from paddlemem.run.folder import RunFolder, replace_file
-from paddlemem.run.reader import read_run
+from paddlemem.run.reader import Run, read_run
 from paddlemem.view.messages import Messages
 from paddlemem.view.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from paddlemem.analysis.findings import Findings
 
+_ONE_JOB_STARTS_WITHIN_S = 3600
 _REPORT_MARK = b'<meta name="generator" content="paddlemem">'
 
 
 class Profile:
     """A recorded run, finished or not. Get one from `profile()`, `load()` or `%paddlemem last`."""
 
-    def __init__(self, folder: RunFolder, view: str = "auto", lang: str | None = None, share: bool = False) -> None:
-        self._folder, self._view = folder, view
-        self._lang = choose_language(lang) if lang else folder.manifest.lang
-        self._share = share or folder.manifest.share
+    def __init__(
+        self, folders: Sequence[RunFolder], view: str = "auto", lang: str | None = None, share: bool = False
+    ) -> None:
+        self._folders, self._view = folders, view
+        self._lang = choose_language(lang) if lang else folders[0].manifest.lang
+        self._share = share or any(folder.manifest.share for folder in folders)
         self._final: Findings | None = None
 
     @property
     def path(self) -> Path:
-        """The run folder."""
-        return self._folder.path
+        """The run folder, or the one that holds the run folder of each machine."""
+        return self._folders[0].path if len(self._folders) == 1 else self._folders[0].path.parent
 
     @property
     def verdict(self) -> str:
@@ -60,7 +64,7 @@ class Profile:
         try:
             if os.path.lexists(target) and not _is_replaceable(target):
                 raise PaddlememError(f"{str(target)!r} exists and is not a paddlemem report; choose another name")
-            replace_file(target, render_report(read_run(self._folder), self._lang, share or self._share))
+            replace_file(target, render_report(self._runs(), self._lang, share or self._share))
         except OSError as error:
             raise PaddlememError(f"cannot write {str(target)!r}: {error.strerror}") from None
         return target
@@ -77,23 +81,44 @@ class Profile:
         choose_screen("auto" if self._view == "none" else self._view).show_last(snapshot_of(self))
 
     def _findings(self) -> "Findings":
-        from paddlemem.analysis.analyse import analyse
+        from paddlemem.analysis.job import analyse_job
 
         if self._final:
             return self._final
         if not self.path.is_dir():
             raise PaddlememError(f"the run folder {str(self.path)!r} is gone")
-        findings = analyse(read_run(self._folder), self._share)
+        findings = analyse_job(self._runs(), self._share)
         # The watcher removes the scratch folder after its last record.
-        self._final = None if self._folder.scratch.exists() else findings
+        self._final = None if any(folder.scratch.exists() for folder in self._folders) else findings
         return findings
+
+    def _runs(self) -> list[Run]:
+        return [read_run(folder) for folder in self._folders]
+
+
+def open_profile(path: str | os.PathLike[str], lang: str | None = None, share: bool = False) -> Profile:
+    """Opens a run folder, or a folder that holds one for each machine of a job."""
+    from paddlemem.analysis.job import why_not_one_job
+
+    folders = RunFolder.open_inside(path)
+    starts_s = [folder.manifest.started_unix_s for folder in folders]
+    is_joined = bool(folders) and all(folder.manifest.machine for folder in folders)
+    if not is_joined and (len(folders) < 2 or max(starts_s) - min(starts_s) > _ONE_JOB_STARTS_WITHIN_S):
+        return Profile([RunFolder.open(path)], lang=lang, share=share)
+    if reason := why_not_one_job([read_run(folder) for folder in folders]):
+        raise PaddlememError(
+            f"{os.fspath(path)!r} is not a paddlemem run folder, and {reason}; try one inside it, like {str(folders[-1].path)!r}"
+        )
+    return Profile(folders, lang=lang, share=share)
 
 
 def snapshot_of(profile: Profile) -> Snapshot:
     """Not a method, since those are public for good."""
     from paddlemem.view.card import render_snapshot
 
-    return render_snapshot(profile._findings(), profile._lang, profile._folder.report_label(profile._share))
+    folders = profile._folders
+    report = folders[0].report_label(profile._share) if len(folders) == 1 else None
+    return render_snapshot(profile._findings(), profile._lang, report)
 
 
 def _is_replaceable(path: Path) -> bool:

@@ -41,9 +41,12 @@ class Session:
             lang=choose_language(options.lang),
             lines=options.lines,
             share=options.share,
+            holders=options.holders,
+            native=options.native,
+            machine=(platform.node() or "machine") if options.join else None,
         )
         self.folder = RunFolder.create(options.output, manifest)
-        self.profile = Profile(self.folder, options.view)
+        self.profile = Profile([self.folder], options.view)
         self._journal = self.folder.journal("owner")
         self._view = LiveView(self.folder, options.view, self._note)
         self._disk_guard = Guard("writing", self._note)
@@ -54,8 +57,8 @@ class Session:
         Guard("sampling", self._note).run(self._start_watcher, root_pid)
         self._view.start()
 
-    def mark_cell(self, label: str) -> None:
-        self._disk_guard.run(self._journal.write, CellMark(self.folder.now_s(), label))
+    def mark_cell(self, label: str, identity: str = "") -> None:
+        self._disk_guard.run(self._journal.write, CellMark(self.folder.now_s(), label, identity))
 
     def end(self, how: How, detail: str = "") -> None:
         """Tells the watcher to finish, which it does whether or not anyone waits."""

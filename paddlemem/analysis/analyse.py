@@ -4,38 +4,40 @@ import functools
 import operator
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
-from paddlemem.analysis import flame, suspects, thresholds
-from paddlemem.analysis.findings import Findings, Remainder, Rise, Suspect, Verdict
+from paddlemem.analysis import flame, thresholds, traced
+from paddlemem.analysis.findings import GRAVITY, Findings, Rise, Suspect, Verdict
 from paddlemem.analysis.forecast import forecast, room_bytes, traced_share
 from paddlemem.analysis.judge import Judgement, judge, leading_process, verdict_of
 from paddlemem.analysis.phase import phase_of
 from paddlemem.analysis.privacy import presentable
+from paddlemem.analysis.ranks import merged_across_ranks, ranks_of
+from paddlemem.analysis.reruns import rerun_suspects
 from paddlemem.analysis.series import ends_on_a_new_high, steps_of, with_unprobed_root
+from paddlemem.analysis.suspects import Explanation, explain
 from paddlemem.analysis.timeline import timeline
 from paddlemem.run.reader import ProcessLog, Run
 from paddlemem.run.records import Note
-from paddlemem.trend import Growth
+from paddlemem.trend import MIN_POINTS, NEGLIGIBLE_BYTES, Growth
 
 # Few enough for a saved notebook; the report asks for more.
-_CHART_POINTS = 240
-_GRAVITY: tuple[Verdict, ...] = ("leak", "growing", "inconclusive", "stable")
+CHART_POINTS = 240
 
 _Growing = Sequence[tuple[Judgement, Growth]]
 
 
-def analyse(run: Run, share: bool = False, chart_points: int = _CHART_POINTS) -> Findings:
+def analyse(run: Run, share: bool = False, chart_points: int = CHART_POINTS) -> Findings:
     run = with_unprobed_root(presentable(run, share))
-    leader, judgements = leading_process(run), judge(run)
-    verdict, reason = _overall_verdict(judgements, leader)
+    explained = [_explained(judgement, run) for judgement in judge(run)]
+    leader, judgements = leading_process(run), [judgement for judgement, _ in explained]
     growing = [(j, j.growth) for j in judgements if j.growth]
-    found: list[Suspect] = []
-    remainders: list[Remainder] = []
-    for judgement, growth in growing:
-        its_suspects, its_remainders = suspects.explain(judgement, growth)
-        found += its_suspects
-        remainders += its_remainders
-    found.sort(key=lambda suspect: -suspect.amount.grown_bytes)
+    found = merged_across_ranks(suspect for _, its in explained for suspect in its.suspects)
+    remainders = [remainder for _, its in explained for remainder in its.remainders]
+    (verdict, reason), rise = _overall_verdict(judgements, leader), _rise(run, growing, found)
+    if verdict != "leak" and (reruns := merged_across_ranks(rerun_suspects(run))):
+        found, remainders = reruns, []
+        verdict, reason, rise = _rerun_verdict(reruns, is_over=run.ending is not None)
     peak = flame.traced_peak(run.windows)
     return Findings(
         name=run.manifest.name,
@@ -47,9 +49,12 @@ def analyse(run: Run, share: bool = False, chart_points: int = _CHART_POINTS) ->
         verdict=verdict,
         reason=reason,
         steps=(steps_of(leader) or None) if leader else None,
-        rise=_rise(run, growing, found),
+        rise=rise,
         suspects=tuple(found),
+        bounded=tuple(merged_across_ranks(row for _, its in explained for row in its.bounded)),
         remainders=tuple(remainders),
+        ranks=ranks_of(run, judgements),
+        censuses=tuple(log.censuses[-1] for log in run.processes if log.censuses),
         limit_bytes=run.samples[-1].limit_bytes if run.samples else None,
         limit_source=run.samples[-1].limit_source if run.samples else None,
         peak_bytes=max((sum(group.pss_bytes for group in sample.groups) for sample in run.samples), default=None),
@@ -58,8 +63,39 @@ def analyse(run: Run, share: bool = False, chart_points: int = _CHART_POINTS) ->
         timeline=timeline(run, leader, chart_points),
         survivors_flame=flame.flame(_survivors(run, growing)),
         peak_flame=flame.flame(peak),
-        notes=_notes(run),
+        notes=_notes(run, bool(growing)),
     )
+
+
+def _explained(judgement: Judgement, run: Run) -> tuple[Judgement, Explanation]:
+    """What holds the growth can change the verdict on it."""
+    if judgement.growth is None:
+        return judgement, Explanation([], [], [])
+    found = explain(judgement, judgement.growth, run.samples)
+    bounded_bytes = sum(row.amount.grown_bytes for row in found.bounded)
+    emptied_bytes = sum(row.amount.grown_bytes for row in found.suspects if row.holder and row.holder.is_emptied)
+    held_bytes = sum(row.amount.grown_bytes for row in found.suspects if row.holder)
+    in_use_bytes = judgement.growth.grown_bytes - sum(
+        r.amount.grown_bytes for r in found.remainders if r.kind == "overhead"
+    )
+    least_bytes = max(thresholds.BOUNDED_SHARE * in_use_bytes, 1)
+    if held_bytes - emptied_bytes >= NEGLIGIBLE_BYTES or bounded_bytes + emptied_bytes < least_bytes:
+        return judgement, found
+    if emptied_bytes >= NEGLIGIBLE_BYTES:
+        return replace(judgement, doubt="emptied"), found
+    to_come_bytes = sum(row.to_come_bytes for row in found.bounded)
+    if judgement.memory == "host" and run.samples and to_come_bytes > run.samples[-1].available_bytes:
+        return replace(judgement, doubt="bound_too_large"), found
+    return replace(judgement, excuse="bounded"), Explanation([], found.bounded, [])
+
+
+def _rerun_verdict(reruns: Sequence[Suspect], is_over: bool) -> tuple[Verdict, str, Rise]:
+    """Without a holder it may be a cache, and garbage may yet be collected."""
+    memory = reruns[0].memory
+    rise = Rise(memory, functools.reduce(operator.add, (s.amount for s in reruns if s.memory == memory)), None, None)
+    if any(suspect.holder and suspect.holder.category != "cycle" for suspect in reruns):
+        return "leak", "rerun", rise
+    return "inconclusive" if is_over else "growing", "rerun_unsure", rise
 
 
 def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None) -> tuple[Verdict, str]:
@@ -77,7 +113,7 @@ def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None)
 
 
 def _gravity(judgement: Judgement) -> int:
-    return _GRAVITY.index(verdict_of(judgement)[0])
+    return GRAVITY.index(verdict_of(judgement)[0])
 
 
 def _rise(run: Run, growing: _Growing, found: Sequence[Suspect]) -> Rise | None:
@@ -103,13 +139,13 @@ def _rise(run: Run, growing: _Growing, found: Sequence[Suspect]) -> Rise | None:
     )
 
 
-def _survivors(run: Run, growing: _Growing) -> Counter[suspects.Stack]:
+def _survivors(run: Run, growing: _Growing) -> Counter[traced.Stack]:
     """What survived while memory grew; without growth, what survived the last window."""
-    sizes: Counter[suspects.Stack] = Counter()
+    sizes: Counter[traced.Stack] = Counter()
     for judgement, growth in growing:
-        sizes += suspects.traced_growth(judgement, growth)[0]
+        sizes += traced.traced_growth(judgement, growth)[0]
     if not sizes and run.windows:
-        return suspects.survivors_of(run.windows[-1], suspects.old_slices(run.windows[-1]))
+        return traced.survivors_of(run.windows[-1], traced.old_slices(run.windows[-1]))
     return sizes
 
 
@@ -118,5 +154,18 @@ def _versions(run: Run, leader: ProcessLog | None) -> dict[str, str]:
     return {**{name: version for name, version in found.items() if version}, **run.manifest.versions}
 
 
-def _notes(run: Run) -> tuple[Note, ...]:
-    return tuple({note.reason: note for note in run.notes}.values())
+def _notes(run: Run, is_growing: bool) -> tuple[Note, ...]:
+    notes = list(run.notes)
+    if is_growing and any(log.censuses[-1].was_cut_short for log in run.processes if log.censuses):
+        notes.append(Note(0, "cut_short"))
+    if not any(steps_of(log) for log in run.processes) and _has_unprobed_program(run):
+        notes.append(Note(0, "unprobed"))
+    return tuple({note.reason: note for note in notes}.values())
+
+
+def _has_unprobed_program(run: Run) -> bool:
+    """One that is large enough, for long enough, to be what the user is asking about."""
+    probed = {log.pid for log in run.processes if log.python}
+    groups = (group for sample in run.samples for group in sample.groups if group.role != "worker")
+    seen = Counter(g.pid for g in groups if g.pid not in probed and g.pss_bytes >= thresholds.RESIDENT_ALONE_BYTES)
+    return max(seen.values(), default=0) >= max(thresholds.MIN_LIFE_SHARE * len(run.samples), MIN_POINTS)

@@ -3,9 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from paddlemem.run.records import CellMark, Ending, Frame, LimitSource, Note, PhaseSpan, PhaseTotal, Role
+from paddlemem.run.records import (
+    CellMark,
+    CensusTaken,
+    Ending,
+    Frame,
+    Holder,
+    LimitSource,
+    Note,
+    PhaseSpan,
+    PhaseTotal,
+    Role,
+)
 
 Verdict = Literal["leak", "growing", "stable", "inconclusive"]
+GRAVITY: tuple[Verdict, ...] = ("leak", "growing", "inconclusive", "stable")
 Memory = Literal["host", "device", "shm"]
 LineKind = Literal["total", "main", "worker", "child", "heap", "tensors", "shm", "allocated", "reserved"]
 
@@ -27,6 +39,12 @@ class Amount:
 
 
 @dataclass(frozen=True)
+class Rerun:
+    cell: str  # as it was last run
+    count: int
+
+
+@dataclass(frozen=True)
 class Suspect:
     memory: Memory
     process: Role
@@ -34,15 +52,39 @@ class Suspect:
     phase: str | None
     allocated_at: Frame | None = None
     stack: tuple[Frame, ...] | None = None  # None if not traced; empty if the thread has no Python frames
+    holder: Holder | None = None
+    items: int = 0
+    kept_at: Frame | None = None
+    was_searched: bool = False  # whether censuses would have found a holder
+    ranks: tuple[int, ...] = ()
+    rerun: Rerun | None = None  # set if it grows from one run of a cell to the next
+
+    @property
+    def to_come_bytes(self) -> int:
+        """How much more a holder with a bound will take."""
+        bound = self.holder.bound if self.holder else None
+        return round(self.amount.grown_bytes * max(bound / self.items - 1, 0)) if bound and self.items else 0
+
+
+@dataclass(frozen=True)
+class Rank:
+    rank: int
+    machine: str | None
+    verdict: Verdict
+    steps: int
+    peak_bytes: int | None  # with its workers
+    grown_bytes: int
+    differs: str | None = None  # in "growth" or in "peak"
 
 
 @dataclass(frozen=True)
 class Remainder:
     """Growth that no suspect accounts for."""
 
-    kind: Literal["overhead", "outside_heap", "untraced", "unexplained"]
+    kind: Literal["overhead", "fragmentation", "outside_heap", "untraced", "unexplained"]
     process: Role
     amount: Amount
+    memory: Memory = "host"
 
 
 @dataclass(frozen=True)
@@ -71,6 +113,7 @@ class Line:
     pid: int | None  # given where several lines are of one kind
     times_s: tuple[float, ...]
     values_bytes: tuple[int, ...]
+    rank: int | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +121,7 @@ class Panel:
     device: int | None
     lines: tuple[Line, ...]
     limit_bytes: int | None
+    machine: str | None = None
 
 
 @dataclass(frozen=True)
@@ -108,7 +152,10 @@ class Findings:
     steps: int | None
     rise: Rise | None
     suspects: tuple[Suspect, ...]
+    bounded: tuple[Suspect, ...]  # holders that grow towards a bound
     remainders: tuple[Remainder, ...]
+    ranks: tuple[Rank, ...]
+    censuses: tuple[CensusTaken, ...]  # the last of each process
     limit_bytes: int | None
     limit_source: LimitSource | None
     peak_bytes: int | None

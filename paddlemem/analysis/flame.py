@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from paddlemem.analysis.findings import FlameNode
-from paddlemem.analysis.suspects import Stack, user_frame
+from paddlemem.analysis.traced import Stack, user_frame
 from paddlemem.run.records import Frame, HeapWindow
 
 # Narrower boxes cannot be seen or clicked.

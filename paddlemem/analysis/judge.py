@@ -23,7 +23,10 @@ class Judgement:
     windows: Sequence[HeapWindow] | None = None  # those that may explain it; None where there can be none
     copies: int = 1  # how many like processes each window stands for
     heap: Trend | None = None
-    excuse: Literal["filling", "creep"] | None = None  # why a rise is harmless
+    excuse: Literal["filling", "creep", "bounded"] | None = None  # why a rise is harmless
+    doubt: Literal["emptied", "bound_too_large"] | None = None  # why it may be no leak, however long it lasts
+    censused: Sequence[ProcessLog] = ()  # the processes whose holders may explain it
+    place: str = "host"  # as holders' sizes name it
 
     @property
     def growth(self) -> Growth | None:
@@ -69,6 +72,10 @@ def verdict_of(judgement: Judgement) -> tuple[Verdict, str]:
         return "inconclusive", "unprobed"
     if growth is None:
         return "stable", judgement.excuse or (judgement.heap or judgement.trend).shape
+    if judgement.doubt == "bound_too_large" or (
+        judgement.doubt and judgement.busy_s(growth) < thresholds.LONG_FIRST_PASS_S
+    ):
+        return "inconclusive" if stretch.is_over else "growing", judgement.doubt
     if shape == "rising" and _has_lasted(judgement, growth):
         return "leak", "leak"
     if not stretch.is_over and shape != "released":
@@ -108,20 +115,25 @@ def _judge_process(run: Run, stretch: Stretch) -> Iterator[Judgement]:
         # Running a cell again frees what it leaked before, which is the user's doing and no cycle of the code's.
         was_freed = (host.heap or host.trend).shape in ("sawtooth", "released")
         cells = [_judge_host(part, windows) for part in by_cell(stretch, run.cells)] if was_freed else []
-        yield next((cell for cell in reversed(cells) if cell and cell.trend.shape == "rising"), host)
+        host = next((cell for cell in reversed(cells) if cell and cell.trend.shape == "rising"), host)
+        yield replace(host, censused=[stretch.log])
     if workers := stretch.group_series(run.samples, "worker", pid):
         windows = [window for window in run.windows if window.worker_of == pid]
-        yield Judgement(
-            stretch, "host", "worker", _fit_resident_alone(workers), windows, worker_count(run.samples, pid)
-        )
+        # Workers that pile up are held by their parent.
+        logs = [log for log in run.processes if log.worker_of == pid] + [stretch.log]
+        count = worker_count(run.samples, pid)
+        yield Judgement(stretch, "host", "worker", _fit_resident_alone(workers), windows, count, censused=logs)
     for index in sorted({device.index for reading in stretch.readings for device in reading.devices}):
         if allocated := stretch.own_series(partial(_allocated_bytes, index)):
-            yield Judgement(stretch, "device", stretch.log.role, trend.fit(allocated.xs, allocated.ys))
+            fitted = trend.fit(allocated.xs, allocated.ys)
+            yield Judgement(stretch, "device", stretch.log.role, fitted, censused=[stretch.log], place=f":{index}")
 
 
 def _judge_from_outside(run: Run, stretch: Stretch) -> Iterator[Judgement]:
     if shm := stretch.shm_series(run.samples):
-        yield Judgement(stretch, "shm", stretch.log.role, trend.fit(shm.xs, shm.ys))
+        yield Judgement(
+            stretch, "shm", stretch.log.role, trend.fit(shm.xs, shm.ys), censused=[stretch.log], place="shm"
+        )
     children = {group.pid for sample in run.samples for group in sample.groups if group.role == "child"}
     for pid in sorted(children - {log.pid for log in run.processes}):
         series = stretch.group_series(run.samples, "child", pid)

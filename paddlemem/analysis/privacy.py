@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from paddlemem.run.reader import Run
-from paddlemem.run.records import Frame
+from paddlemem.run.records import Frame, Holder
 
+_PATH_AS_KEY = re.compile(r'\["[^"]*/[^"]*"\]')
 _LIBRARY_PREFIX = re.compile(r"^.*/(?:site-packages|dist-packages|external-libraries|lib/python3\.\d+)/")
 
 
@@ -14,14 +15,24 @@ def presentable(run: Run, share: bool) -> Run:
     """Shortens paths. For sharing, also drops source lines, arguments, error texts and folders outside the project."""
     directory = PurePath(run.manifest.directory)
     windows = [replace(w, frames=tuple(_frame(f, directory, share) for f in w.frames)) for w in run.windows]
+    processes = [
+        replace(log, holders={number: _holder(holder, directory, share) for number, holder in log.holders.items()})
+        for log in run.processes
+    ]
     if not share:
-        return replace(run, windows=windows)
+        return replace(run, windows=windows, processes=processes)
     return replace(
         run,
         windows=windows,
-        manifest=replace(run.manifest, command=(), directory=""),
+        processes=processes,
+        manifest=replace(run.manifest, command=(), directory="", machine=None),
         notes=[replace(note, detail="") for note in run.notes],
     )
+
+
+def _holder(holder: Holder, directory: PurePath, share: bool) -> Holder:
+    keepers = tuple(replace(keeper, frame=_frame(keeper.frame, directory, share)) for keeper in holder.keepers)
+    return replace(holder, keepers=keepers, path=_PATH_AS_KEY.sub("[*]", holder.path) if share else holder.path)
 
 
 def _frame(frame: Frame, directory: PurePath, share: bool) -> Frame:

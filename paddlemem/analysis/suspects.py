@@ -1,114 +1,204 @@
-"""Shares measured growth out among the lines whose allocations survived."""
+"""Shares measured growth out: to holders by their size, then to holders that cannot be sized, then to bare lines."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from paddlemem.analysis import thresholds
+from paddlemem import trend
+from paddlemem.analysis import thresholds, traced
 from paddlemem.analysis.findings import Remainder, Suspect
+from paddlemem.analysis.holders import Held, growing_holders
 from paddlemem.analysis.judge import Judgement
 from paddlemem.analysis.phase import phase_of
-from paddlemem.analysis.series import interpolate
-from paddlemem.run.records import Frame, HeapWindow
+from paddlemem.analysis.traced import Stack, user_frame
+from paddlemem.run.records import Holder, Keeper, MachineSample
 from paddlemem.trend import Growth
 
-Stack = tuple[Frame, ...]
+_Line = tuple[Stack, float]  # a line's heaviest stack, and the line's share of the growth
+
+# The native memory of these is allocated under this library, on whichever line happens to call it.
+_LIBRARY_OF = dict.fromkeys(("graph", "loader", "program", "retrace", "onednn", "exception", "hook"), "paddle/")
+_LIBRARY_OF |= {"figure": "matplotlib/", "traceback": "paddle/", "output": "paddle/", "cycle": "paddle/"}
+_UNNAMED_COPIES = Holder(0, "", "", "copy_on_write", "", "", None, False, ())
 
 
-def user_frame(stack: Stack) -> Frame | None:
-    """The innermost frame of the user's own code."""
-    return next((frame for frame in reversed(stack) if frame.is_user_code), None)
+@dataclass(frozen=True)
+class Explanation:
+    """Its parts add up to the growth."""
+
+    suspects: list[Suspect]
+    bounded: list[Suspect]  # holders that have a bound
+    remainders: list[Remainder]
 
 
-def explain(judgement: Judgement, growth: Growth) -> tuple[list[Suspect], list[Remainder]]:
-    """Suspects and remainders, which add up to the growth."""
-    amount, process = judgement.amount(growth), judgement.process
-    survivors, risen_bytes = traced_growth(judgement, growth)
-    # Even without a line, it is a finding that workers, a device or another program grow.
-    if not survivors and (judgement.windows is None or process == "worker"):
-        return [Suspect(judgement.memory, process, amount, phase_of(judgement, growth))], []
-    shares = {stack: size / risen_bytes for stack, size in survivors.items()}
-    suspects = [
-        Suspect("host", process, amount.share(share), phase_of(judgement, growth, stack), user_frame(stack), stack)
-        for stack, share in _believed(_by_line(shares))
-    ]
-    left = 1 - sum(suspect.amount.grown_bytes for suspect in suspects) / amount.grown_bytes
-    heap = judgement.heap
+@dataclass
+class _Claim:
+    held: Held | None
+    share: float
+    lines: list[_Line] = field(default_factory=list)
+    keeper: Keeper | None = None
+
+
+def explain(judgement: Judgement, growth: Growth, samples: Sequence[MachineSample]) -> Explanation:
+    amount, heap = judgement.amount(growth), judgement.heap
     heap_share = min(heap.growth.grown_bytes / growth.grown_bytes if heap.growth else 0, 1) if heap else 1
+    claims = _claims(judgement, growth, heap_share, samples)
+    least = min(thresholds.SUSPECT_SHARE, thresholds.SUSPECT_BYTES / growth.grown_bytes)
+    claims = sorted((claim for claim in claims if claim.share >= least), key=lambda claim: -claim.share)
+    # Even without a name, it is a finding that workers, a device or another program grow.
+    if not claims and (judgement.windows is None or judgement.process == "worker"):
+        claims = [_Claim(None, 1.0)]
+    rows = [_suspect(claim, judgement, growth) for claim in claims[: thresholds.MOST_SUSPECTS]]
+    left = 1 - sum(row.amount.grown_bytes for row in rows) / amount.grown_bytes
     # Overhead is only told apart under the suspects that cause it.
-    outside = min(left, 1 - heap_share) if suspects or not heap_share else 0
-    was_traced = any(_growth_in_each(judgement, growth))
+    outside = min(left, 1 - heap_share) if rows or not heap_share else 0
+    outside_kind = "fragmentation" if _is_fragmentation(judgement, growth) else "outside_heap"
     remainders = [
-        Remainder("overhead" if heap_share else "outside_heap", process, amount.share(outside)),
-        Remainder("unexplained" if was_traced else "untraced", process, amount.share(left - outside)),
+        Remainder("overhead" if heap_share or rows else outside_kind, judgement.process, amount.share(outside)),  # type: ignore[arg-type]
+        Remainder(
+            "unexplained" if rows or traced.was_traced(judgement, growth) else "untraced",
+            judgement.process,
+            amount.share(left - outside),
+            judgement.memory,
+        ),
     ]
-    return suspects, [remainder for remainder in remainders if remainder.amount.grown_bytes > 0]
+    return Explanation(
+        [row for row in rows if not (row.holder and row.holder.bound)],
+        [row for row in rows if row.holder and row.holder.bound],
+        [remainder for remainder in remainders if remainder.amount.grown_bytes > 0],
+    )
 
 
-def traced_growth(judgement: Judgement, growth: Growth) -> tuple[Counter[Stack], float]:
-    """The survivors of each stack, and how far the floor rose while they were allocated."""
-    survivors: Counter[Stack] = Counter()
-    risen_bytes = 0.0
-    for window_survivors, window_rise in _growth_in_each(judgement, growth):
-        if window_survivors.total() >= thresholds.WINDOW_EXPLAINS_SHARE * window_rise:
-            survivors += window_survivors
-            risen_bytes += window_rise
-    return survivors, risen_bytes
+def _claims(judgement: Judgement, growth: Growth, heap_share: float, samples: Sequence[MachineSample]) -> list[_Claim]:
+    claims = [_Claim(held, held.share) for held in growing_holders(judgement, growth)]
+    scale = max(sum(claim.share for claim in claims), 1)
+    for claim in claims:
+        claim.share /= scale
+    lines = _link_lines(claims, traced.surviving_lines(judgement, growth))
+    left = (heap_share or 1) - sum(claim.share for claim in claims)
+    if (copied := _copied_share(judgement, growth, samples)) >= thresholds.OTHERS_EXPLAIN_SHARE and left > 0:
+        claims.append(_Claim(_copied_holder(judgement), min(copied, left)))
+        left -= claims[-1].share
+    if left < thresholds.WORTH_SHARING or not heap_share:
+        left = left if not heap_share and not claims else 0
+        return claims + _bare_lines(lines, left)
+    lines, left = _give_to_unsized(claims, lines, left, judgement, growth)
+    return claims + _bare_lines(lines, left)
 
 
-def survivors_of(window: HeapWindow, slices: Sequence[int], with_mapped: bool = True) -> Counter[Stack]:
-    survivors: Counter[Stack] = Counter()
-    for traced in window.stacks:
-        if with_mapped or not traced.is_mapped:
-            size = sum(size for index, size in enumerate(traced.surviving_bytes) if index in slices)
-            survivors[tuple(window.frames[index] for index in traced.frames)] += size
-    return +survivors
+def _link_lines(claims: Sequence[_Claim], lines: Sequence[_Line]) -> list[_Line]:
+    """Gives each holder the lines that allocate what it keeps, and returns the rest."""
+    rest = list(lines)
+    for claim in sorted(claims, key=lambda claim: -claim.share):
+        keepers = claim.held.holder.keepers if claim.held else ()
+        fed = {keeper: [line for line in rest if _feeds(line[0], keeper)] for keeper in keepers}
+        claim.keeper = max(keepers, key=lambda keeper: sum(share for _, share in fed[keeper]), default=None)
+        if claim.keeper and (claim.share >= thresholds.SUSPECT_SHARE or (claim.held and claim.held.has_unsized)):
+            claim.lines = fed[claim.keeper]
+            rest = [line for line in rest if line not in claim.lines]
+    for claim in claims:
+        # The value came through a call, as a hook's argument does. Its size is then the only link.
+        like = [line for line in rest if claim.share / 2 <= line[1] <= 2 * claim.share]
+        if like and sum(share for _, share in claim.lines) < claim.share / 4:
+            claim.lines.insert(0, like[0])
+            rest.remove(like[0])
+    return rest
 
 
-def old_slices(window: HeapWindow) -> range:
-    return range(int(_slice_count(window) * (1 - thresholds.TOO_YOUNG_SHARE)))
+def _feeds(stack: Stack, keeper: Keeper) -> bool:
+    return any(frame.file == keeper.frame.file and frame.line in keeper.feeds for frame in stack)
 
 
-def _slice_count(window: HeapWindow) -> int:
-    return max((len(traced.surviving_bytes) for traced in window.stacks), default=0)
+def _give_to_unsized(
+    claims: Sequence[_Claim], lines: list[_Line], left: float, judgement: Judgement, growth: Growth
+) -> tuple[list[_Line], float]:
+    """What no census could size goes to the holders that keep more and more of it, as far as the trace agrees."""
+    takers = [(claim, claim.held.holder.category) for claim in claims if claim.held and claim.held.has_unsized]
+    was_traced = traced.was_traced(judgement, growth)
+    seen = sum(share for _, share in [*lines, *(line for claim in claims for line in claim.lines)])
+    if judgement.place != "host":
+        takers = [(claim, kind) for claim, kind in takers if _LIBRARY_OF.get(kind) == "paddle/"]
+    # memray is blind to a `malloc` that is called through ctypes.
+    allocator = next((claim for claim, kind in takers if kind == "allocator"), None)
+    if allocator and (1 - seen >= thresholds.OTHERS_EXPLAIN_SHARE if was_traced else len(takers) == 1):
+        allocator.share = min(left, 1 - seen)
+        left -= allocator.share
+    sharers = []
+    for claim, kind in takers:
+        if kind in _LIBRARY_OF:
+            its_own = [line for line in lines if not line[0] or any(_LIBRARY_OF[kind] in f.file for f in line[0])]
+            claim.lines = sorted(claim.lines + its_own, key=lambda line: -line[1])
+        if kind in _LIBRARY_OF and (claim.lines or not seen):
+            sharers.append(claim)
+        elif kind != "allocator":
+            extra = min(max(sum(share for _, share in claim.lines) - claim.share, 0), left)
+            claim.share, left = claim.share + extra, left - extra
+    lines = [line for line in lines if not any(line in claim.lines for claim in sharers)]
+    # A cache with a bound, or a thread's loader, is the weaker explanation beside a graph or a program.
+    sharers = [claim for claim in sharers if claim.held and not claim.held.holder.bound] or sharers
+    if sharers:
+        given = max(left - sum(share for _, share in traced.believed(lines)), 0)
+        for claim in sharers:
+            claim.share += given / len(sharers)
+        left -= given
+    return lines, left
 
 
-def _growth_in_each(judgement: Judgement, growth: Growth) -> Iterator[tuple[Counter[Stack], float]]:
-    stretch, floor = judgement.stretch, judgement.trend.floor
-    cycle = max(judgement.trend.cycle, judgement.heap.cycle if judgement.heap else 0)
-    # Mapped memory may be a file, or never touched, so it is blamed only where the heap is known to be level.
-    with_mapped = judgement.heap is not None and judgement.heap.growth is None
-    for window in judgement.windows or ():
-        if not (count := _slice_count(window)):
-            continue
-        edges = [stretch.x_at(window.start_s + (window.end_s - window.start_s) * i / count) for i in range(count + 1)]
-        growing = [i for i in old_slices(window) if edges[i + 1] > growth.start and edges[i] < stretch.xs[-1]]
-        # What is younger than a sawtooth's cycle may yet be freed, but a short window has nothing older.
-        slices = [i for i in growing if edges[i + 1] <= edges[-1] - cycle] or growing
-        if slices and (end := edges[slices[-1] + 1]) > (start := edges[slices[0]]):
-            seen = interpolate(floor.xs, floor.levels, end) - interpolate(floor.xs, floor.levels, start)
-            # Over a short time the floor may not move at all, so the usual rate is the least to expect.
-            yield survivors_of(window, slices, with_mapped), max(seen, growth.rate * (end - start)) / judgement.copies
+def _bare_lines(lines: list[_Line], left: float) -> list[_Claim]:
+    believed = traced.believed(lines) if left >= thresholds.WORTH_SHARING else []
+    scale = max(sum(share for _, share in believed) / left, 1) if believed else 1
+    return [_Claim(None, share / scale, [(stack, share)]) for stack, share in believed]
 
 
-def _by_line(shares: dict[Stack, float]) -> list[tuple[Stack, float]]:
-    """One row for each line of the user's, with its heaviest stack; largest first."""
-    lines: dict[Stack, dict[Stack, float]] = defaultdict(dict)
-    for stack, share in shares.items():
-        frame = user_frame(stack)
-        lines[(frame,) if frame else stack[-1:]][stack] = share
-    rows = [(max(stacks, key=stacks.__getitem__), sum(stacks.values())) for stacks in lines.values()]
-    return sorted(rows, key=lambda row: -row[1])
+def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
+    stacks = [stack for stack, _ in claim.lines]
+    stack = next((stack for stack in stacks if user_frame(stack)), next(iter(stacks), None))
+    held, rank = claim.held, judgement.stretch.log.rank
+    censuses = [census for log in judgement.censused for census in log.censuses]
+    return Suspect(
+        judgement.memory,
+        judgement.process,
+        judgement.amount(growth).share(claim.share),
+        phase_of(judgement, growth, stack or ()),
+        allocated_at=user_frame(stack) if stack else None,
+        stack=stack,
+        holder=held.holder if held else None,
+        items=held.items if held else 0,
+        kept_at=claim.keeper.frame
+        if claim.keeper
+        else held.holder.keepers[0].frame
+        if held and held.holder.keepers
+        else None,
+        was_searched=len(censuses) > thresholds.MIN_CENSUSES and not censuses[-1].was_cut_short,
+        ranks=(rank.rank,) if rank else (),
+    )
 
 
-def _believed(rows: list[tuple[Stack, float]]) -> list[tuple[Stack, float]]:
-    """memray cannot see older blocks being freed, so survivors count only as far as memory really grew."""
-    # Native threads reserve pools that they barely touch, so they are the first to be doubted.
-    is_overfull = sum(share for _, share in rows) > thresholds.OVERFULL_RATIO
-    fitting = [
-        (stack, share) for stack, share in rows if share <= thresholds.REPLACING_RATIO and (stack or not is_overfull)
+def _copied_share(judgement: Judgement, growth: Growth, samples: Sequence[MachineSample]) -> float:
+    """A page that a worker copies from its parent becomes private, while the worker's own total stays the same."""
+    stretch = judgement.stretch
+    groups = [
+        (group.private_bytes, group.anonymous_bytes, group.count)
+        for sample in samples
+        if judgement.process == "worker" and stretch.covers(sample.at_s)
+        if growth.start <= stretch.x_at(sample.at_s) <= growth.end
+        for group in sample.groups
+        if (group.role, group.pid) == ("worker", stretch.log.pid) and group.anonymous_bytes is not None
     ]
-    if sum(share for _, share in fitting) >= thresholds.OTHERS_EXPLAIN_SHARE:
-        rows = fitting
-    scale = max(sum(share for _, share in rows), 1)
-    scaled = [(stack, share / scale) for stack, share in rows[: thresholds.MOST_SUSPECTS]]
-    return [row for row in scaled if row[1] >= thresholds.SUSPECT_SHARE]
+    steady = [(private, anonymous) for private, anonymous, count in groups if count == judgement.copies]
+    if not steady or (risen := steady[-1][0] - steady[0][0]) <= 0:
+        return 0.0
+    return 1 - max(steady[-1][1] - steady[0][1], 0) / risen
+
+
+def _copied_holder(judgement: Judgement) -> Held:
+    for log in judgement.censused:
+        for number, holder in log.holders.items():
+            if holder.category == "copy_on_write" and log.holder_sizes.get(number):
+                return Held(holder, log.holder_sizes[number][0].items, 0, False)
+    return Held(_UNNAMED_COPIES, 0, 0, False)
+
+
+def _is_fragmentation(judgement: Judgement, growth: Growth) -> bool:
+    free = judgement.stretch.own_series(lambda reading: reading.heap_free_bytes)
+    free_growth = trend.fit(free.xs, free.ys).growth if free else None
+    return free_growth is not None and free_growth.grown_bytes >= growth.grown_bytes / 2

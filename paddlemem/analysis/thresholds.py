@@ -58,5 +58,22 @@ REPLACING_RATIO = 2.0
 OVERFULL_RATIO = 1.25
 # Doubted lines are dropped only if the rest explain this share.
 OTHERS_EXPLAIN_SHARE = 0.25
+# A row is shown from this share of the growth, or this size.
 SUSPECT_SHARE = 0.05
+SUSPECT_BYTES = 8 * MIB
 MOST_SUSPECTS = 8
+
+# A holder must be seen in this many censuses, and rise between each two.
+MIN_CENSUSES = 3
+# Less than this share of the growth, left over after the sized holders, is the error of sizing.
+WORTH_SHARING = 0.15
+# A holder with more items than this many times its bound has no such bound.
+BOUND_SLACK = 1.1
+# Growth is put down to a bound, or to a loop that empties its holder, if that explains this share of it.
+BOUNDED_SHARE = 0.75
+# A cell is a suspect after this many re-runs in a row that each left this much.
+MIN_RERUNS = 2
+RERUN_BYTES = 2 * MIB
+# A rank differs if it has this many times the growth, or the peak, of the median of the others.
+RANK_GROWTH_RATIO = 2.0
+RANK_PEAK_RATIO = 1.3

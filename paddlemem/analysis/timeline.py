@@ -20,19 +20,20 @@ _STEP_TICKS = 6
 
 def timeline(run: Run, leader: ProcessLog | None, most_points: int) -> Timeline:
     limit_bytes = run.samples[-1].limit_bytes if run.samples else None
-    panels = [Panel(None, _lines(_host_series(run, leader), most_points), limit_bytes)]
+    ranks: dict[int | None, int] = {log.pid: log.rank.rank for log in run.processes if log.rank}
+    panels = [Panel(None, _lines(_host_series(run, leader, len(ranks)), most_points, ranks), limit_bytes)]
     devices: dict[int, dict[tuple[LineKind, int | None], _Points]] = defaultdict(lambda: defaultdict(list))
     for log in run.processes:
         for reading in log.readings:
             for device in reading.devices:
                 devices[device.index]["allocated", log.pid].append((reading.at_s, device.allocated_bytes))
                 devices[device.index]["reserved", log.pid].append((reading.at_s, device.reserved_bytes))
-    panels += [Panel(index, _lines(devices[index], most_points), None) for index in sorted(devices)]
+    panels += [Panel(index, _lines(devices[index], most_points, ranks), None) for index in sorted(devices)]
     spans = _spread(leader.spans, _MOST_MARKS) if leader else ()
     return Timeline(tuple(panels), _step_ticks(leader), spans, _spread(run.cells, _MOST_MARKS))
 
 
-def _host_series(run: Run, leader: ProcessLog | None) -> dict[tuple[LineKind, int | None], _Points]:
+def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[tuple[LineKind, int | None], _Points]:
     total = [(sample.at_s, sum(group.pss_bytes for group in sample.groups)) for sample in run.samples]
     groups: dict[tuple[LineKind, int | None], _Points] = defaultdict(list)
     for sample in run.samples:
@@ -43,7 +44,7 @@ def _host_series(run: Run, leader: ProcessLog | None) -> dict[tuple[LineKind, in
             if group.role != "worker":
                 groups[group.role, group.pid].append((sample.at_s, group.pss_bytes))
     children = sorted((key for key in groups if key[0] == "child"), key=lambda key: -sum(y for _, y in groups[key]))
-    shown = {key: points for key, points in groups.items() if key not in children[_MOST_CHILD_LINES:]}
+    shown = {key: points for key, points in groups.items() if key not in children[max(_MOST_CHILD_LINES, rank_count) :]}
     shown = {key: points for key, points in shown.items() if len(points) > 1 or key[0] == "main"}
     series = {("total", None): total, **shown} if len(shown) > 1 else shown
 
@@ -59,11 +60,14 @@ def _host_series(run: Run, leader: ProcessLog | None) -> dict[tuple[LineKind, in
     return series
 
 
-def _lines(series: dict[tuple[LineKind, int | None], _Points], most_points: int) -> tuple[Line, ...]:
+def _lines(
+    series: dict[tuple[LineKind, int | None], _Points], most_points: int, ranks: dict[int | None, int]
+) -> tuple[Line, ...]:
     kinds = [kind for kind, _ in series]
     return tuple(
-        Line(kind, pid if kinds.count(kind) > 1 else None, *zip(*thin(points, most_points), strict=True))
+        Line(kind, pid if kinds.count(kind) > 1 else None, times_s, values_bytes, ranks.get(pid))
         for (kind, pid), points in series.items()
+        for times_s, values_bytes in [zip(*thin(points, most_points), strict=True)]
     )
 
 

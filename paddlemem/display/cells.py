@@ -3,7 +3,7 @@
 import linecache
 
 from paddlemem.display.screens import current_shell
-from paddlemem.run.capture import TIMED_FILES, CellSource
+from paddlemem.run.code import TIMED_FILES, CellSource
 
 
 def cell_label(execution_count: object) -> str:

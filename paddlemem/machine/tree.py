@@ -55,6 +55,7 @@ class TreeSampler:
         self._exact_at = self._exact_cost_s = 0.0
         self._shares_shifted = False
         self._shm_bytes: int | None = None
+        self.rank_pids: frozenset[int] = frozenset()  # these may have been started like workers, and are none
         self._next_shm_reading = 0.0
 
     def sample(self) -> tuple[GroupMemory, ...]:
@@ -64,10 +65,10 @@ class TreeSampler:
         share = _PSS_TIME_SHARE_ON_CHANGE if self._shares_shifted else _PSS_TIME_SHARE
         if now - self._exact_at >= self._exact_cost_s / share:
             self._read_exactly()
-        rows: dict[tuple[Role, int], list[tuple[int, int, int]]] = defaultdict(list)
+        rows: dict[tuple[Role, int], list[tuple[int, int, int, int]]] = defaultdict(list)
         for process, member in self._members.items():
             with contextlib.suppress(psutil.Error):
-                if now - member.first_seen < _ROLE_SETTLES_AFTER_S:
+                if now - member.first_seen < _ROLE_SETTLES_AFTER_S or process.pid in self.rank_pids:
                     member.role, member.group_pid = self._place(process)
                 anonymous = _anonymous_bytes(process)
                 if process not in previous and member.role == "worker" and self._shares_shifted:
@@ -75,7 +76,8 @@ class TreeSampler:
                 if anonymous:  # none in a zombie
                     pss = max(anonymous + member.pss_offset_bytes, 0)
                     private = max(anonymous + member.private_offset_bytes, 0)
-                    rows[member.role, member.group_pid].append((pss, private, private if process in previous else 0))
+                    carried = private if process in previous else 0
+                    rows[member.role, member.group_pid].append((pss, private, carried, anonymous))
         return tuple(
             GroupMemory(role, pid, len(members), *map(sum, zip(*members, strict=True)))
             for (role, pid), members in rows.items()
@@ -99,6 +101,8 @@ class TreeSampler:
     def _place(self, process: psutil.Process) -> tuple[Role, int]:
         if process == self._root:
             return "main", process.pid
+        if process.pid in self.rank_pids:
+            return "child", process.pid
         parent, command = psutil.Process(process.ppid()), process.cmdline()
         is_fork = command == parent.cmdline() and "python" in os.path.basename(process.exe()).lower()
         if is_fork or "--multiprocessing-fork" in command:

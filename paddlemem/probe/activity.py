@@ -18,6 +18,7 @@ class Listener(Protocol):
     def step_ended(self, resident_bytes: int | None) -> None: ...
     def span_starting(self, phase: Phase) -> None: ...
     def span_ended(self, span: PhaseSpan) -> None: ...
+    def loader_started(self) -> None: ...
 
 
 @dataclass
@@ -55,6 +56,7 @@ class Activity:
 
     def loader_started(self, iterator_id: int) -> None:
         self._unused_iterators = [*self._unused_iterators[-3:], iterator_id]
+        self._listener.loader_started()
 
     def batch_fetched(self, iterator_id: int, started_s: float, grad_enabled: bool) -> None:
         skipped_training = self._untrained_batch_s is not None and iterator_id == self._iterator_id

@@ -38,6 +38,7 @@ class HeapCounter:
     def __init__(self) -> None:
         self._libc = _glibc()
         self._next_reading = 0.0
+        self.free_bytes: int | None = None  # at the last reading
 
     def read(self, busy_s: float) -> int | None:
         """None without glibc, and while the last reading's cost is still being paid off."""
@@ -50,7 +51,8 @@ class HeapCounter:
         self._next_reading = time.monotonic() + (time.thread_time() - started) / share
         if not totals.get(b"current"):
             return None  # another malloc, such as jemalloc, is in charge
-        return totals[b"current"] - totals[b"fast"] - totals[b"rest"] + totals[b"mmap"] + small_objects
+        self.free_bytes = totals[b"fast"] + totals[b"rest"]
+        return totals[b"current"] - self.free_bytes + totals[b"mmap"] + small_objects
 
 
 def _glibc() -> ctypes.CDLL | None:

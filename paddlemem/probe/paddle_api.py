@@ -1,6 +1,7 @@
 """What paddlemem reads from Paddle, and where it hooks in. Checked on Paddle 2.6.2 and 3.3.1."""
 
 import importlib
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -84,12 +85,18 @@ class Hooks:
             self._activity.ran("program", call.started_s)
 
 
-def hook_first_worker(paddle: Any, wrapper: Wrapper, batch_made: Callable[[], None]) -> None:
-    """Forked workers inherit this patch. They all run the same code, so the first stands for the rest."""
+def rank_in_job() -> tuple[int, int] | None:
+    """This process's rank and the number of ranks, as Paddle's launchers set them."""
+    rank, world_size = os.environ.get("PADDLE_TRAINER_ID", ""), os.environ.get("PADDLE_TRAINERS_NUM", "")
+    return (int(rank), int(world_size)) if rank.isdecimal() and world_size.isdecimal() and int(world_size) > 1 else None
+
+
+def hook_workers(paddle: Any, wrapper: Wrapper, batch_made: Callable[[int, object], None]) -> None:
+    """Forked workers inherit this patch. `batch_made` gets the worker's number and its dataset."""
 
     def after_fetch(_call: Call) -> None:
-        if getattr(paddle.io.get_worker_info(), "id", None) == 0:
-            batch_made()
+        if worker := paddle.io.get_worker_info():
+            batch_made(worker.id, worker.dataset)
 
     fetchers = importlib.import_module("paddle.io.dataloader.fetcher")
     for fetcher in (fetchers._MapDatasetFetcher, fetchers._IterableDatasetFetcher):

@@ -3,6 +3,7 @@
 import math
 import os
 import platform
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -13,19 +14,20 @@ from paddlemem.probe import counters, stacks
 from paddlemem.probe.activity import Activity
 from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
-from paddlemem.probe.paddle_api import AllocatorCounters, Hooks, hook_first_worker
+from paddlemem.probe.holders import Holders
+from paddlemem.probe.paddle_api import AllocatorCounters, Hooks, hook_workers, rank_in_job
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.recorder import LONGEST_GAP_S, RESOLUTION, Recorder
 from paddlemem.probe.schedule import Progress, Schedule
 from paddlemem.probe.threads import leave_signals_to_other_threads
+from paddlemem.probe.worker import WorkerProbe
 from paddlemem.probe.wrapping import Wrapper
-from paddlemem.run.capture import CellSource
+from paddlemem.run.code import CellSource
 from paddlemem.run.folder import RunFolder
-from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, Reading, Role
+from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, RankFound, Reading, Role
 
 if TYPE_CHECKING:
     from paddlemem.probe.windows import Windows
-    from paddlemem.probe.worker import WorkerTracer
 
 # Short enough to judge a loop of half a second; long enough to cost nothing in a run of a minute.
 _SHORTEST_TICK_S = 0.002
@@ -38,6 +40,9 @@ _LOOK_AFTER_S = 0.05
 # With none for this long, and for this many usual steps, it also opens and closes the windows.
 _STALLED_AFTER_S = 2.0
 _STALLED_AFTER_STEPS = 3
+# Without steps, censuses begin after this many calls of a model, or this much work.
+_LOOP_MODEL_CALLS = 2
+_LOOP_S = 0.5
 
 
 class Probe:
@@ -48,12 +53,16 @@ class Probe:
         self._journal = folder.journal(f"probe-{os.getpid()}-{int(folder.now_s() * 1000)}")
         self._patches = Patches()
         self._step_guard, self._look_guard = Guard("steps", self._note), Guard("readings", self._note)
-        self._disk_guard, self._worker_guard = Guard("writing", self._note), Guard("lines", self._note)
+        self._disk_guard, self._worker_guard = Guard("writing", self._note), Guard("workers", self._note)
         self._clock = BusyClock()
         self._activity = Activity(self, folder.now_s, counters.resident_bytes)
         self._recorder = Recorder(self._journal, self._activity, self._clock, self._note)
         self._windows: Windows | None = None
-        self._worker_tracer: WorkerTracer | None = None
+        holders_guard = Guard("holders", self._note)
+        holders_guard.is_on = folder.manifest.holders
+        self._holders = Holders(folder, self._journal, cells, holders_guard)
+        self._is_after_span = False
+        self._worker_probe: WorkerProbe | None = None
         self._user_thread = stacks.UserThread()
         self._thread = threading.Thread(target=self._watch, name="paddlemem-probe", daemon=True)
         self._stopping = threading.Event()
@@ -88,11 +97,18 @@ class Probe:
             self._step_guard.run(self._recorder.write_pending_steps)
             if self._windows:
                 self._windows.close()
+            self._holders.take(self._clock.busy_s, with_garbage=True)
+            self._look_guard.run(self._recorder.cell_ended)
 
     def step_ended(self, resident_bytes: int | None) -> None:
         if self._activity.steps == 1:
             self._user_thread.is_working_here()
+            if rank := rank_in_job():
+                self._journal.add(RankFound(self._folder.now_s(), *rank))
         self._follow(self._recorder.step_ended(resident_bytes))
+        if self._activity.steps > 1:
+            self._holders.take_if_due(self._clock.busy_s, self._level_bytes(resident_bytes), self._is_after_span)
+            self._is_after_span = False
         if self._windows:
             self._windows.schedule.step_ended(resident_bytes or 0)
             self._windows.step_ended()
@@ -103,8 +119,15 @@ class Probe:
 
     def span_ended(self, span: PhaseSpan) -> None:
         self._recorder.span_ended(span)
+        self._is_after_span = True
         if self._windows:
             self._windows.schedule.span_ended(span.phase)
+
+    def loader_started(self) -> None:
+        self._holders.loader_started(sys._getframe())
+
+    def _level_bytes(self, resident_bytes: int | None) -> int:
+        return (resident_bytes or 0) + self._recorder.device_bytes
 
     def _start_windows(self) -> None:
         try:
@@ -119,18 +142,22 @@ class Probe:
         self._journal.add(PaddleFound(self._folder.now_s(), str(paddle.__version__)))
         self._recorder.allocator = AllocatorCounters(paddle)
         Hooks(paddle, self._activity, Wrapper(paddle, self._patches, self._step_guard, self._folder.now_s)).install()
-        if self._windows:
-            wrapper = Wrapper(paddle, self._patches, self._worker_guard, self._folder.now_s)
-            hook_first_worker(paddle, wrapper, self._worker_made_batch)
+        wrapper = Wrapper(paddle, self._patches, self._worker_guard, self._folder.now_s)
+        hook_workers(paddle, wrapper, self._worker_made_batch)
 
-    def _worker_made_batch(self) -> None:
-        """Runs in a forked worker. Those of epochs 1, 2, 4, 8 and so on are traced."""
-        from paddlemem.probe.worker import WorkerTracer
-
-        if self._worker_tracer is None and (self._activity.epochs + 1).bit_count() == 1:
-            self._worker_tracer = WorkerTracer(self._folder, self._cells, os.getppid())
-        if self._worker_tracer:
-            self._worker_tracer.batch_made()
+    def _worker_made_batch(self, number: int, dataset: object) -> None:
+        """Runs in a worker. The first stands for the rest, and is probed in epochs 1, 2, 4, 8 and so on."""
+        if Probe.active is self and not self._stopping.is_set():
+            # It was spawned, and so has a whole probe, of which only this hook is to stay.
+            self._step_guard.is_on = False
+            self._stopping.set()
+            self._thread.join()
+            if self._windows:
+                self._windows.stop()
+        if self._worker_probe is None and number == 0 and (self._activity.epochs + 1).bit_count() == 1:
+            self._worker_probe = WorkerProbe(self._folder, self._cells, with_lines=self._windows is not None)
+        if self._worker_probe:
+            self._worker_probe.batch_made(dataset)
 
     def _progress(self) -> Progress:
         return Progress(self._clock.busy_s, self._activity.steps)
@@ -180,13 +207,16 @@ class Probe:
         since_step_s = now_s - (self._recorder.last_step_s or -math.inf)
         was_doing = clock.doing
         doing = None if self._is_idle else "other" if since_step_s < _LOOK_AFTER_S else self._user_thread.doing()
-        clock.tick(now_s - (windows.paused_s if windows else 0.0), doing)
+        clock.tick(now_s - self._holders.paused_s - (windows.paused_s if windows else 0.0), doing)
         is_stalled = since_step_s >= max(_STALLED_AFTER_S, _STALLED_AFTER_STEPS * self._recorder.usual_step_s)
 
         gap_s = LONGEST_GAP_S if self._is_idle else min(RESOLUTION * clock.busy_s, LONGEST_GAP_S)
         if since_step_s >= _LOOK_AFTER_S and (now_s - self._looked_s >= gap_s or was_doing != doing):
             self._looked_s = now_s
             self._follow(self._recorder.look(with_heap=is_stalled))
+        is_loop = clock.model_calls >= _LOOP_MODEL_CALLS or clock.busy_s >= _LOOP_S
+        if is_stalled and is_loop and clock.is_working and self._role != "worker":
+            self._holders.take_if_due(clock.busy_s, self._level_bytes(counters.resident_bytes()))
         if windows:
             windows.tick(clock, is_stalled, is_importing=was_doing == doing == "importing")
 

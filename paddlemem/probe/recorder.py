@@ -9,7 +9,7 @@ from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.paddle_api import AllocatorCounters
 from paddlemem.run.folder import Journal
-from paddlemem.run.records import Phase, PhaseSpan, Reading
+from paddlemem.run.records import CellEnded, Phase, PhaseSpan, Reading
 
 # A reading covers at most this share of the steps or the busy time so far, and at most a second.
 RESOLUTION = 1 / 250
@@ -25,6 +25,7 @@ class Recorder:
     ) -> None:
         self.allocator: AllocatorCounters | None = None
         self.usual_step_s = 0.0
+        self.device_bytes = 0
         self.last_step_s: float | None = None
         self._journal, self._activity, self._clock = journal, activity, clock
         self._heap = counters.HeapCounter()
@@ -61,6 +62,13 @@ class Recorder:
         """Heap readings are rationed, and one taken between two steps would be missed at the next."""
         return self._write(self._activity.now_s(), False, counters.resident_bytes(), with_heap)
 
+    def cell_ended(self) -> None:
+        """Freed pages often stay resident, so the heap says better what a cell left. This reading is not rationed."""
+        in_use = self._heap_guard.run(counters.HeapCounter().read, 0.0) or counters.resident_bytes()
+        devices = self._allocator_guard.run(self.allocator.devices) if self.allocator else None
+        places = {f":{device.index}": device.allocated_bytes for device in devices or ()}
+        self._journal.add(CellEnded(self._activity.now_s(), {"host": in_use, **places} if in_use else places))
+
     def write_totals(self) -> None:
         for total in self._activity.totals():
             self._journal.add(total)
@@ -77,6 +85,7 @@ class Recorder:
                 epochs=activity.epochs,
                 resident_bytes=self._lowest_bytes,
                 heap_bytes=None,
+                heap_free_bytes=None,
                 tensor_bytes=None,
                 devices=(),
             )
@@ -85,6 +94,7 @@ class Recorder:
 
     def _write(self, at_s: float, at_step: bool, resident_bytes: int | None, with_heap: bool = True) -> Reading:
         activity, allocator = self._activity, self.allocator
+        heap_bytes = self._heap_guard.run(self._heap.read, self._clock.busy_s) if with_heap else None
         reading = Reading(
             at_s=at_s,
             busy_s=self._clock.busy_s,
@@ -95,9 +105,11 @@ class Recorder:
             model_calls=self._clock.model_calls,
             breaks=self._clock.breaks,
             resident_bytes=resident_bytes,
-            heap_bytes=self._heap_guard.run(self._heap.read, self._clock.busy_s) if with_heap else None,
+            heap_bytes=heap_bytes,
+            heap_free_bytes=self._heap.free_bytes if heap_bytes else None,
             tensor_bytes=self._allocator_guard.run(allocator.tensor_bytes) if allocator else None,
             devices=(self._allocator_guard.run(allocator.devices) if allocator else None) or (),
         )
+        self.device_bytes = sum(device.allocated_bytes for device in reading.devices)
         self._journal.add(reading)
         return reading

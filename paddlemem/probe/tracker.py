@@ -17,10 +17,11 @@ switch_lock = threading.RLock()
 _active: list[Tracker] = []
 
 
-def start(capture: Path) -> None:
+def start(capture: Path, with_native_frames: bool) -> None:
     with switch_lock:
         tracker = Tracker(
             destination=FileDestination(capture, overwrite=True, compress_on_exit=False),
+            native_traces=with_native_frames,
             memory_interval_ms=_SNAPSHOT_INTERVAL_MS,
             # Stopping tracemalloc while memray wraps Python's allocators segfaults.
             trace_python_allocators=not tracemalloc.is_tracing(),

@@ -3,7 +3,6 @@
 import os
 import resource
 import shutil
-import site
 import sys
 import time
 from collections.abc import Callable
@@ -15,7 +14,8 @@ from paddlemem.probe.guard import Guard
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.schedule import Progress, Schedule
 from paddlemem.probe.threads import HelperThread
-from paddlemem.run.capture import CaptureInfo, CellSource, capture_path
+from paddlemem.run.capture import CaptureInfo, capture_path
+from paddlemem.run.code import CellSource, UserCode
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Phase
 
@@ -140,7 +140,7 @@ class Windows:
                 self._note("other_profiler", "")
                 return
             capture = capture_path(self._folder.scratch, self._pid, self._folder.now_s())
-            tracker.start(capture)
+            tracker.start(capture, self._folder.manifest.native)
         self._capture = capture
         self._describe(capture, closed=False, last_step_s=None)
         self.schedule.window_opened(self._progress())
@@ -158,14 +158,8 @@ class Windows:
 
     def _describe(self, capture: Path, closed: bool, last_step_s: float | None) -> None:
         unix_origin_s = time.time() - self._folder.now_s()
-        libraries, cells = _library_folders(), self._cells()
-        CaptureInfo(self._pid, self._worker_of, unix_origin_s, closed, last_step_s, libraries, cells).save(capture)
-
-
-def _library_folders() -> tuple[str, ...]:
-    paddle_file = getattr(sys.modules.get("paddle"), "__file__", None)
-    modules = [os.__file__, *filter(None, [paddle_file])]
-    return (*map(os.path.dirname, modules), *site.getsitepackages())
+        code = UserCode.of_this_process(self._cells())
+        CaptureInfo(self._pid, self._worker_of, unix_origin_s, closed, last_step_s, code).save(capture)
 
 
 def _has_room(scratch: Path) -> bool:

@@ -3,17 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from paddlemem.run.code import UserCode
 from paddlemem.run.codec import from_json, to_json
 from paddlemem.run.folder import replace_file
-
-TIMED_FILES = ("<timed exec>", "<timed eval>")
-
-
-@dataclass(frozen=True)
-class CellSource:
-    label: str
-    lines: tuple[str, ...]
-    skipped_lines: int = 0  # those above the compiled code, when it is a magic's body
 
 
 @dataclass(frozen=True)
@@ -25,8 +17,7 @@ class CaptureInfo:
     unix_origin_s: float  # memray stamps wall-clock times
     closed: bool
     last_step_s: float | None  # None if too few steps fell in the window to end it at one
-    library_folders: tuple[str, ...]
-    cells: dict[str, CellSource]
+    code: UserCode
 
     def save(self, capture: Path) -> None:
         replace_file(info_path(capture), to_json(self))

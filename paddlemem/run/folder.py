@@ -1,6 +1,7 @@
 """Making a run folder, finding the files in one, and appending to them."""
 
 import collections
+import contextlib
 import itertools
 import json
 import os
@@ -16,6 +17,7 @@ from paddlemem.run.records import FORMAT, Manifest, Record
 
 DEFAULT_PARENT = "paddlemem-runs"
 _MANIFEST = "run.json"
+_SHORT_OF_MEMORY = "short-of-memory"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,13 @@ class RunFolder:
     @classmethod
     def create(cls, output: str | os.PathLike[str] | None, manifest: Manifest) -> "RunFolder":
         try:
-            path = _make_default_folder(manifest) if output is None else _make_folder(Path(output))
+            if output is None:
+                stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(manifest.started_unix_s))
+                path = _make_numbered_folder(Path(DEFAULT_PARENT), f"{stamp}-{_file_name(manifest.name)}")
+            elif manifest.machine:
+                path = _make_machine_folder(Path(os.path.expanduser(output)), manifest.machine)
+            else:
+                path = _make_folder(Path(output))
             (path / _MANIFEST).write_text(to_json(manifest) + "\n", encoding="utf-8")
             folder = cls(path.resolve(), manifest)
             folder.scratch.mkdir()
@@ -53,6 +61,14 @@ class RunFolder:
         except ValueError:
             raise PaddlememError(f"{shown} is not a paddlemem run folder: its {_MANIFEST} is not a run's") from None
 
+    @classmethod
+    def open_inside(cls, given: str | os.PathLike[str]) -> "list[RunFolder]":
+        """The runs in a folder that is no run itself."""
+        path = Path(os.path.expanduser(given))
+        if not os.path.isdir(path) or os.path.lexists(path / _MANIFEST):
+            return []
+        return [cls.open(manifest.parent) for manifest in sorted(path.glob(f"*/{_MANIFEST}"))]
+
     @property
     def report(self) -> Path:
         return self.path / "report.html"
@@ -61,6 +77,16 @@ class RunFolder:
     def scratch(self) -> Path:
         """Working files of a run in progress. The folder's presence is what says that recording is on."""
         return self.path / "scratch"
+
+    @property
+    def is_short_of_memory(self) -> bool:
+        """As the watcher last saw it. A census is then left out, lest it be the last straw."""
+        return (self.scratch / _SHORT_OF_MEMORY).exists()
+
+    def set_short_of_memory(self, is_short: bool) -> None:
+        with contextlib.suppress(OSError):
+            flag = self.scratch / _SHORT_OF_MEMORY
+            flag.touch() if is_short else flag.unlink()
 
     @property
     def live_view(self) -> Path:
@@ -126,12 +152,20 @@ def _make_folder(given: Path) -> Path:
     return path
 
 
-def _make_default_folder(manifest: Manifest) -> Path:
-    stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(manifest.started_unix_s))
-    name = re.sub(r"[^\w.]+", "-", manifest.name).strip("-.")[:40] or "run"
-    Path(DEFAULT_PARENT).mkdir(exist_ok=True)
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w.]+", "-", name).strip("-.")[:40] or "run"
+
+
+def _make_machine_folder(job: Path, machine: str) -> Path:
+    if (job / _MANIFEST).exists():
+        raise PaddlememError(f"{str(job)!r} is a run of its own and cannot be joined; choose a new folder")
+    return _make_numbered_folder(job, _file_name(machine))
+
+
+def _make_numbered_folder(parent: Path, name: str) -> Path:
+    parent.mkdir(parents=True, exist_ok=True)
     for attempt in itertools.count(1):
-        path = Path(DEFAULT_PARENT, f"{stamp}-{name}" + (f"-{attempt}" if attempt > 1 else ""))
+        path = parent / (name + (f"-{attempt}" if attempt > 1 else ""))
         try:
             path.mkdir()
         except FileExistsError:

@@ -21,9 +21,15 @@ class ProcessLog:
     role: records.Role
     python: str | None  # None for a log that was made up from the watcher's samples
     paddle: str | None = None
+    worker_of: int | None = None
+    rank: records.RankFound | None = None
     readings: list[records.Reading] = field(default_factory=list)
     spans: list[records.PhaseSpan] = field(default_factory=list)
     totals: dict[records.Phase, records.PhaseTotal] = field(default_factory=dict)
+    censuses: list[records.CensusTaken] = field(default_factory=list)
+    holders: dict[int, records.Holder] = field(default_factory=dict)
+    holder_sizes: dict[int, list[records.HolderSize]] = field(default_factory=dict)
+    cell_ends: list[records.CellEnded] = field(default_factory=list)
 
 
 @dataclass
@@ -68,7 +74,7 @@ class RunReader:
         run = self._run
         match record:
             case records.ProcessStarted():
-                self._logs[path] = ProcessLog(record.pid, record.role, record.python)
+                self._logs[path] = ProcessLog(record.pid, record.role, record.python, worker_of=record.worker_of)
                 run.processes.append(self._logs[path])
             case records.MachineSample():
                 run.samples.append(record)
@@ -94,6 +100,17 @@ def _add_to_log(log: ProcessLog, record: records.Record) -> None:
             log.totals[record.phase] = record
         case records.PaddleFound():
             log.paddle = record.version
+        case records.RankFound():
+            # `paddle.distributed.spawn` starts ranks the way that workers are started.
+            log.rank, log.role = record, "child" if log.role == "worker" else log.role
+        case records.CensusTaken():
+            log.censuses.append(record)
+        case records.Holder():
+            log.holders[record.number] = record
+        case records.HolderSize():
+            log.holder_sizes.setdefault(record.number, []).append(record)
+        case records.CellEnded():
+            log.cell_ends.append(record)
 
 
 def _is_consistent(window: records.HeapWindow) -> bool:

@@ -9,6 +9,10 @@ Role = Literal["main", "worker", "child"]
 StepSource = Literal["update", "run", "batch"]
 Phase = Literal["data", "forward", "backward", "optimizer", "program", "evaluation", "checkpoint"]
 LimitSource = Literal["option", "cgroup", "ram"]
+HolderKind = Literal[
+    "container", "cache", "value", "small", "view", "graph", "hook", "exception", "figure", "queue", "thread", "cycle",
+    "loader", "program", "retrace", "onednn", "allocator", "extension", "shm", "output", "traceback", "copy_on_write",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,9 @@ class Manifest:
     lang: str
     lines: bool
     share: bool
+    holders: bool = True
+    native: bool = False
+    machine: str | None = None  # given where the run is one machine's part of a job
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,14 @@ class ProcessStarted:
     pid: int
     role: Role
     python: str
+    worker_of: int | None = None  # the process whose DataLoader worker this is
+
+
+@dataclass(frozen=True)
+class RankFound:
+    at_s: float
+    rank: int
+    world_size: int
 
 
 @dataclass(frozen=True)
@@ -63,6 +78,7 @@ class Reading:
     tensor_bytes: int | None
     devices: tuple[DeviceCounters, ...]
     breaks: int = 0  # changes whenever busy time has stood still
+    heap_free_bytes: int | None = None  # what malloc holds and has not given out
 
 
 @dataclass(frozen=True)
@@ -92,6 +108,7 @@ class GroupMemory:
     pss_bytes: int
     private_bytes: int
     carried_bytes: int  # private bytes of the members that were also in the previous sample
+    anonymous_bytes: int | None = None  # with the pages that a forked member still shares
 
 
 @dataclass(frozen=True)
@@ -134,9 +151,55 @@ class HeapWindow:
 
 
 @dataclass(frozen=True)
+class CensusTaken:
+    at_s: float
+    was_sampled: bool
+    was_cut_short: bool
+
+
+@dataclass(frozen=True)
+class Keeper:
+    """A line that may be the one that stores things in a holder."""
+
+    frame: Frame
+    feeds: tuple[int, ...]  # the lines of that file whose results it stores
+
+
+@dataclass(frozen=True)
+class Holder:
+    number: int  # within its process
+    path: str
+    function: str  # the one whose local the path starts at, or empty
+    category: HolderKind
+    container: str
+    content: str
+    bound: int | None  # in items
+    is_emptied: bool  # by the loop that fills it
+    keepers: tuple[Keeper, ...]
+
+
+@dataclass(frozen=True)
+class HolderSize:
+    """Holds from the census at `at_s` until the holder's next size."""
+
+    at_s: float
+    number: int
+    items: int
+    bytes_by_place: dict[str, int]  # "host", "shm", or a device like "gpu:0"
+    unsized: int  # a count that rises with the native memory behind it, such as that of tensors with a graph
+
+
+@dataclass(frozen=True)
 class CellMark:
     at_s: float
     label: str
+    identity: str = ""  # the same each time that a cell is run
+
+
+@dataclass(frozen=True)
+class CellEnded:
+    at_s: float
+    bytes_by_place: dict[str, int]  # in use, as `HolderSize` names places; a device is ":0"
 
 
 @dataclass(frozen=True)
@@ -158,12 +221,17 @@ class Ending:
 Record = (
     ProcessStarted
     | PaddleFound
+    | RankFound
     | Reading
     | PhaseSpan
     | PhaseTotal
     | MachineSample
     | HeapWindow
+    | CensusTaken
+    | Holder
+    | HolderSize
     | CellMark
+    | CellEnded
     | Note
     | Ending
 )

@@ -1,9 +1,10 @@
 """Findings as the JSON that programs rely on. Keys may be added, but never changed: see docs/reference.md."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from paddlemem.analysis.findings import Amount, Findings, Forecast, Suspect
-from paddlemem.run.records import Ending, Frame
+from paddlemem.run.records import CensusTaken, Ending, Frame
 from paddlemem.view.messages import Messages
 from paddlemem.view.wording import put_into_words
 
@@ -24,12 +25,15 @@ def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
         "growth": rise and {"memory": rise.memory, "phase": rise.phase, **_amount(rise.amount)},
         "forecast": _forecast(rise.forecast) if rise and rise.forecast else None,
         "suspects": [_suspect(suspect) for suspect in findings.suspects],
+        "bounded": [_suspect(row) for row in findings.bounded],
         "overhead_bytes": overhead_bytes if rise else None,
         "unexplained_bytes": unexplained_bytes if rise else None,
         "peak_bytes": findings.peak_bytes,
         "limit_bytes": findings.limit_bytes,
         "limit_source": findings.limit_source,
         "phases": {t.phase: {"count": t.count, "duration_s": t.duration_s} for t in findings.phases},
+        "ranks": [vars(rank).copy() for rank in findings.ranks],
+        "census": _census(findings.censuses) if findings.censuses else None,
         "ops": None,
         "ending": findings.ending and _ending(findings.ending, findings.steps),
         "notes": list(words.notes),
@@ -47,17 +51,27 @@ def _forecast(forecast: Forecast) -> dict[str, float | None]:
 
 
 def _suspect(suspect: Suspect) -> dict[str, Any]:
-    stack = suspect.stack
+    stack, holder = suspect.stack, suspect.holder
     return {
         "memory": suspect.memory,
         "process": suspect.process,
         "phase": suspect.phase,
         **_amount(suspect.amount),
-        "holder": None,
-        "kept_at": None,
+        "kind": holder and holder.category,
+        "holder": (holder and holder.path) or None,
+        "local_of": (holder and holder.function) or None,
+        "items": suspect.items or None,
+        "bound": holder and holder.bound,
+        "ranks": list(suspect.ranks),
+        "cell": suspect.rerun and suspect.rerun.cell,
+        "kept_at": suspect.kept_at and _place(suspect.kept_at),
         "allocated_at": suspect.allocated_at and _place(suspect.allocated_at),
         "stack": None if stack is None else [{**_place(f), "function": f.function, "source": f.source} for f in stack],
     }
+
+
+def _census(censuses: Sequence[CensusTaken]) -> dict[str, bool]:
+    return {"sampled": any(c.was_sampled for c in censuses), "cut_short": any(c.was_cut_short for c in censuses)}
 
 
 def _place(frame: Frame) -> dict[str, Any]:

@@ -24,6 +24,7 @@ _LINE_COLOURS: dict[LineKind, str] = {
     "allocated": "#2f81f7",
     "reserved": "#8b6cef",
 }
+_RANK_COLOURS = ("#d6409f", "#e0a100", "#12a594", "#e5484d", "#3e63dd", "#7cb518", "#ab4aba", "#ad7f58")
 _DASHED: tuple[LineKind, ...] = ("heap", "tensors", "shm", "reserved")
 # A limit that is further away than this would flatten the lines, so it is only named.
 _LIMIT_IN_VIEW_RATIO = 3.0
@@ -66,12 +67,18 @@ def limit_label(panel: Panel, say: Messages) -> str | None:
 
 
 def panel_title(panel: Panel, say: Messages) -> str:
-    return say("chart.host") if panel.device is None else say("chart.device", index=panel.device)
+    title = say("chart.host") if panel.device is None else say("chart.device", index=panel.device)
+    return f"{title} ({panel.machine})" if panel.machine else title
 
 
 def line_style(line: Line, say: Messages) -> tuple[str, str, bool]:
     """Its name, its colour and whether it is dashed."""
-    name = say(f"line.{line.kind}") + (f" {line.pid}" if line.pid else "")
+    name = say(f"line.{line.kind}")
+    if line.rank is not None:
+        rank = say("ranks", ranks=line.rank)
+        name = rank if line.kind in ("main", "child") else say("list_gap").join([name, rank])
+        return name, _RANK_COLOURS[line.rank % len(_RANK_COLOURS)], line.kind in _DASHED
+    name += f" {line.pid}" if line.pid else ""
     return name, _LINE_COLOURS[line.kind], line.kind in _DASHED
 
 

@@ -1,6 +1,8 @@
 """The HTML report: one file that opens offline."""
 
-from paddlemem.analysis.analyse import analyse
+from collections.abc import Sequence
+
+from paddlemem.analysis.job import analyse_job
 from paddlemem.run.reader import Run
 from paddlemem.view import figures
 from paddlemem.view.messages import Messages
@@ -12,8 +14,8 @@ from paddlemem.view.wording import put_into_words
 _CHART_POINTS = 3000
 
 
-def render_report(run: Run, lang: str, share: bool) -> str:
-    findings, say = analyse(run, share, _CHART_POINTS), Messages(lang)
+def render_report(runs: Sequence[Run], lang: str, share: bool) -> str:
+    findings, say = analyse_job(runs, share, _CHART_POINTS), Messages(lang)
     flames = {"survivors": findings.survivors_flame, "peak": findings.peak_flame}
     return render(
         "report.html",

@@ -12,7 +12,7 @@ from paddlemem.analysis.findings import Findings, Line
 from paddlemem.analysis.series import interpolate
 from paddlemem.view import chart, units
 from paddlemem.view.messages import Messages
-from paddlemem.view.wording import Wording, place, put_into_words
+from paddlemem.view.wording import Row, Wording, place, put_into_words
 
 _WIDTH = 110
 _BARS = "▁▂▃▄▅▆▇█"
@@ -26,7 +26,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 def render_summary(findings: Findings, say: Messages, report: str | None) -> str:
     words = put_into_words(findings, say)
     last_lines = [*filter(None, [words.peak]), *([f"{say('report.at')} {report}"] if report else [])]
-    return _join(*_summary_blocks(findings, words, say), "\n".join(last_lines))
+    return join_blocks(*_summary_blocks(findings, words, say), "\n".join(last_lines))
 
 
 def render_whole(findings: Findings, say: Messages) -> str:
@@ -38,11 +38,11 @@ def render_whole(findings: Findings, say: Messages) -> str:
             blocks.append("\n".join([f"{say('report.stack')}: {row.place}", *frames]))
     if words.peak_lines:
         blocks.append(
-            f"{say('peak.lines')}\n{_table((size, at, source or '') for size, at, source in words.peak_lines)}"
+            f"{say('peak.lines')}\n{text_table((size, at, source or '') for size, at, source in words.peak_lines)}"
         )
     if words.phases:
-        blocks.append(_table([[say(f"column.{key}") for key in ("phase", "count", "time")], *words.phases]))
-    return _join(*blocks, _table(words.facts))
+        blocks.append(text_table([[say(f"column.{key}") for key in ("phase", "count", "time")], *words.phases]))
+    return join_blocks(*blocks, text_table(words.facts))
 
 
 def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[str]:
@@ -59,13 +59,26 @@ def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[s
         (
             f"{row.rate}\n{row.total}",
             f"{row.where}\n{row.phase}",
-            "\n".join(filter(None, [row.place, row.source and f"  {row.source}", row.advice])),
+            _story(row, say),
         )
         for row in words.rows
     ]
-    headings = [say(f"column.{key}") for key in ("growth", "where", "allocated_at")]
+    headings = [say(f"column.{key}") for key in ("growth", "where", "holder")]
     verdict = "\n".join([f"paddlemem [{words.badge}] {words.headline}", *words.notes])
-    return [verdict, _table(sparks), _table([headings, *rows]) if rows else ""]
+    rank_headings = [*(say(f"column.{key}") for key in ("rank", "verdict", "steps", "growth", "peak")), ""]
+    ranks = text_table([rank_headings, *(cells for cells, _ in words.ranks)]) if words.ranks else ""
+    return [verdict, text_table(sparks), text_table([headings, *rows]) if rows else "", words.footnote, ranks]
+
+
+def _story(row: Row, say: Messages) -> str:
+    lines = [f"{row.holder}  ({row.contents})" if row.holder else row.contents]
+    if row.kept_at:
+        lines.append(f"{say('column.kept_at')} {row.kept_at}  {row.kept_source or ''}")
+    if row.place != row.kept_at:
+        lines.append(
+            f"{say('column.allocated_at')} {row.place}  {row.source or ''}" if row.is_place_code else row.place
+        )
+    return "\n".join(filter(None, [*lines, row.advice]))
 
 
 def _spark(line: Line, duration_s: float) -> str:
@@ -80,7 +93,7 @@ def _spark(line: Line, duration_s: float) -> str:
     )
 
 
-def _table(rows: Iterable[Sequence[str]]) -> str:
+def text_table(rows: Iterable[Sequence[str]]) -> str:
     table = Table.grid(padding=(0, 3))
     for row in rows:
         table.add_row(*(Text(_printable(value), overflow="fold") for value in row))
@@ -89,7 +102,7 @@ def _table(rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
-def _join(*blocks: str) -> str:
+def join_blocks(*blocks: str) -> str:
     return _printable("\n\n".join(filter(None, blocks)))
 
 

@@ -5,9 +5,9 @@ import time
 from dataclasses import dataclass
 
 from paddlemem.analysis import thresholds
-from paddlemem.analysis.findings import Amount, Findings, Remainder, Suspect
+from paddlemem.analysis.findings import Amount, Findings, Rank, Remainder, Suspect
 from paddlemem.run.records import Frame
-from paddlemem.view import units
+from paddlemem.view import holder_words, units
 from paddlemem.view.messages import Messages
 
 # A smaller remainder is within the error of the measurement.
@@ -26,6 +26,11 @@ class Row:
     source: str | None = None
     stack: tuple[Frame, ...] = ()
     is_suspect: bool = False
+    is_place_code: bool = False
+    holder: str = ""
+    contents: str = ""
+    kept_at: str = ""
+    kept_source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Wording:
     badge: str
     headline: str
     rows: tuple[Row, ...]
+    footnote: str
+    ranks: tuple[tuple[tuple[str, ...], bool], ...]  # each row's cells, and whether that rank differs
     notes: tuple[str, ...]
     peak: str | None
     peak_lines: tuple[tuple[str, str, str | None], ...]
@@ -45,12 +52,16 @@ def put_into_words(findings: Findings, say: Messages) -> Wording:
     state = "watching" if findings.verdict == "inconclusive" and not findings.ending else findings.verdict
     least_bytes = _SHOWN_REMAINDER_SHARE * findings.rise.amount.grown_bytes if findings.rise else 0
     remainders = [_remainder_row(r, say) for r in findings.remainders if r.amount.grown_bytes >= least_bytes]
-    peak_bytes = findings.peak_bytes
+    peak_bytes, named = findings.peak_bytes, (*findings.suspects, *findings.bounded)
     return Wording(
         state=state,
         badge=say(f"badge.{state}"),
-        headline=say("verdict.watching") if state == "watching" else headline(findings, say),
-        rows=(*(_suspect_row(suspect, say) for suspect in findings.suspects), *remainders),
+        headline=say("verdict.watching")
+        if state == "watching"
+        else say.join(headline(findings, say), _odd_ranks(findings, say)),
+        rows=(*(_suspect_row(suspect, say) for suspect in named), *remainders),
+        footnote=say("census.sampled") if named and any(census.was_sampled for census in findings.censuses) else "",
+        ranks=tuple((_rank_cells(rank, say), bool(rank.differs)) for rank in findings.ranks),
         notes=_notes(findings, say),
         peak=say("peak.summary", size=units.size(peak_bytes), limit=_limit(findings, say)) if peak_bytes else None,
         peak_lines=tuple((units.size(size), place(frame), frame.source) for frame, size in findings.peak_lines),
@@ -71,6 +82,9 @@ def headline(findings: Findings, say: Messages) -> str:
     if rise is None:
         return say(key, extent=extent, steps=thresholds.MIN_STEPS, seconds=f"{thresholds.MIN_BUSY_S:g}")
     during = say("during", phase=say(f"phase.{rise.phase}")) if rise.phase else ""
+    if findings.suspects and (rerun := findings.suspects[0].rerun):
+        left_bytes = sum(each.amount.grown_bytes for each in findings.suspects if each.rerun == rerun)
+        return say(key, cell=rerun.cell, size=units.size(left_bytes / rerun.count), memory=say(f"memory.{rise.memory}"))
     rate, grown = _rate(rise.amount, say), units.size(rise.amount.grown_bytes)
     verdict = say(key, rate=rate, grown=grown, memory=say(f"memory.{rise.memory}"), during=during)
     return say.join(verdict, _forecast(findings, say))
@@ -82,7 +96,8 @@ def place(frame: Frame) -> str:
 
 def _forecast(findings: Findings, say: Messages) -> str | None:
     forecast = findings.rise.forecast if findings.rise else None
-    if forecast is None or findings.limit_bytes is None or findings.verdict == "inconclusive":
+    is_moot = findings.verdict == "inconclusive" and findings.reason != "bound_too_large"
+    if forecast is None or findings.limit_bytes is None or is_moot:
         return None
     limit = units.size(findings.limit_bytes)
     if forecast.latest_s <= 0:
@@ -107,32 +122,81 @@ def _figures(amount: Amount, memory: str, process: str, say: Messages) -> tuple[
 
 def _suspect_row(suspect: Suspect, say: Messages) -> Row:
     frame = suspect.allocated_at or (suspect.stack[-1] if suspect.stack else None)
+    holder, kept_at, rerun = suspect.holder, suspect.kept_at, suspect.rerun
+    rate, total, where = _figures(suspect.amount, suspect.memory, suspect.process, say)
+    if suspect.ranks:
+        process = say(
+            "ranks.worker" if suspect.process == "worker" else "ranks", ranks=", ".join(map(str, suspect.ranks))
+        )
+        where = say("where", memory=say(f"memory.{suspect.memory}"), process=process)
+    details = [holder_words.contents(holder, suspect.items, say), holder_words.scope(holder, say)] if holder else []
+    untraced = "" if holder else say("place.untraced" if suspect.stack is None else "place.native")
     return Row(
-        *_figures(suspect.amount, suspect.memory, suspect.process, say),
-        phase=say(f"short.{suspect.phase}") if suspect.phase else "",
-        place=place(frame) if frame else say("place.untraced" if suspect.stack is None else "place.native"),
-        advice=say(f"advice.{_advice(suspect, say)}"),
+        say("rate.rerun", size=units.size(suspect.amount.grown_bytes / rerun.count)) if rerun else rate,
+        total,
+        where,
+        phase=rerun.cell if rerun else say(f"short.{suspect.phase}") if suspect.phase else "",
+        place=place(frame) if frame else untraced,
+        advice=_advice(suspect, say),
         source=frame.source if frame else None,
         stack=suspect.stack or (),
-        is_suspect=True,
+        is_suspect=not (holder and holder.bound),
+        is_place_code=frame is not None,
+        holder=holder.path if holder else "",
+        contents=say("list_gap").join(filter(None, details))
+        or say("holder.none" if suspect.was_searched else "unknown"),
+        kept_at=place(kept_at) if kept_at else "",
+        kept_source=kept_at.source if kept_at else None,
     )
 
 
-def _advice(suspect: Suspect, say: Messages) -> str | None:
+def _advice(suspect: Suspect, say: Messages) -> str:
+    holder = suspect.holder
+    if holder is None:
+        return say(f"advice.{_advice_without_holder(suspect, say)}")
+    if not holder.bound:
+        return holder_words.advice(holder, suspect.items, say)
+    bound = say("bound", bound=f"{holder.bound:,}", size=units.size(suspect.to_come_bytes))
+    return say.join(bound, say("fix.onednn") if holder.category == "onednn" else None)
+
+
+def _advice_without_holder(suspect: Suspect, say: Messages) -> str | None:
+    if suspect.rerun:
+        return "rerun"
     if suspect.process == "worker":
         return "worker"
     if suspect.stack is None:
         return "unprobed" if suspect.memory == "host" else suspect.memory
     if not suspect.stack:
         return "native"
+    if suspect.was_searched:
+        return "unheld"
     if f"advice.{suspect.phase}" in say:
         return suspect.phase
     return "line" if suspect.allocated_at else "library"
 
 
+def _rank_cells(rank: Rank, say: Messages) -> tuple[str, ...]:
+    return (
+        " ".join(filter(None, [str(rank.rank), rank.machine and f"({rank.machine})"])),
+        say(f"badge.{rank.verdict}"),
+        f"{rank.steps:,}",
+        units.size(rank.grown_bytes),
+        units.size(rank.peak_bytes) if rank.peak_bytes else say("unknown"),
+        say(f"differs.{rank.differs}") if rank.differs else "",
+    )
+
+
+def _odd_ranks(findings: Findings, say: Messages) -> str | None:
+    odd = [str(rank.rank) for rank in findings.ranks if rank.differs]
+    return say("ranks.differ", ranks=", ".join(odd)) if odd else None
+
+
 def _remainder_row(remainder: Remainder, say: Messages) -> Row:
     key = f"remainder.{remainder.kind}"
-    return Row(*_figures(remainder.amount, "host", remainder.process, say), "", say(key), say(f"{key}.advice"))
+    return Row(
+        *_figures(remainder.amount, remainder.memory, remainder.process, say), "", say(key), say(f"{key}.advice")
+    )
 
 
 def _notes(findings: Findings, say: Messages) -> tuple[str, ...]:

@@ -26,6 +26,7 @@ _VIEW_INTERVAL_S = 0.8
 # A long run's analysis takes longer, and is then done less often.
 _VIEW_TIME_SHARE = 0.15
 _REDUCE_TIMEOUT_S = 120
+_SHORT_OF_MEMORY_BYTES = 96 * 2**20
 
 
 def main(run_path: str, root_pid: str, owner_pid: str) -> None:
@@ -69,6 +70,7 @@ class Watcher:
         while True:
             is_deserted = not (self._root.is_alive() or self._owner.is_alive())
             run = self._reader.read()
+            self._tree.rank_pids = frozenset(log.pid for log in run.processes if log.rank)
             if run.ending or is_deserted or not self._folder.scratch.exists():
                 return run
             if (started := time.monotonic()) >= next_view:
@@ -93,7 +95,7 @@ class Watcher:
             self._journal.write(Ending(self._reader.read().duration_s, "lost"))
             self._folder.live_view.unlink(missing_ok=True)
         run = self._reader.read()
-        replace_file(self._folder.report, render_report(run, run.manifest.lang, run.manifest.share))
+        replace_file(self._folder.report, render_report([run], run.manifest.lang, run.manifest.share))
         if is_awaited:
             self._write_view(run)
 
@@ -103,6 +105,7 @@ class Watcher:
             at_s, shm_bytes = self._folder.now_s(), self._tree.shm_bytes()
             sample = MachineSample(at_s, groups, shm_bytes, limit.limit_bytes, limit.source, limit.available_bytes)
             self._journal.write(sample)
+            self._folder.set_short_of_memory(limit.available_bytes < _SHORT_OF_MEMORY_BYTES)
 
     def _sample_until_finished(self) -> None:
         while not self._finishing.wait(self._sample_gap_s()):

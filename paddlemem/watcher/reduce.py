@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 import memray
 
 from paddlemem.run.capture import CaptureInfo
+from paddlemem.run.code import RawFrame, UserCode
 from paddlemem.run.codec import encode_record
 from paddlemem.run.records import HeapWindow, TracedStack
-from paddlemem.watcher.frames import RawFrame, RawStack, describe, up_to_user_line, user_stack
+from paddlemem.watcher.frames import RawStack, is_interpreter_frame, up_to_user_line, user_stack
 
 if TYPE_CHECKING:
-    from memray._memray import Interval
+    from memray._memray import Interval, TemporalAllocationRecord
 
 _SLICES = 12
 _WHOLE_STACKS = 200
@@ -58,22 +59,29 @@ def reduce(capture: Path, info: CaptureInfo) -> HeapWindow | None:
         first, last = _traced_snapshots(times_s, [snapshot.heap for snapshot in snapshots], info.last_step_s)
         if last < first + 2 or times_s[last] <= times_s[first]:
             return None
+        is_native = reader.metadata.has_native_traces
         slice_s = (times_s[last] - times_s[first]) / _SLICES
         for record in reader.get_temporal_allocation_records(merge_threads=True):
             if survivors := _survivors(record.intervals, first, last):
-                slices = table[user_stack(record.stack_trace(), info), _is_mapped(record.allocator)].surviving
+                slices = table[user_stack(_trace(record, is_native), info.code), _is_mapped(record.allocator)].surviving
                 for born, size in survivors:
                     slices[min(int((times_s[born] - times_s[first]) / slice_s), _SLICES - 1)] += size
         for held in reader.get_high_watermark_allocation_records(merge_threads=True):
-            table[user_stack(held.stack_trace(), info), _is_mapped(held.allocator)].peak += held.size
+            table[user_stack(held.stack_trace(), info.code), _is_mapped(held.allocator)].peak += held.size
 
     places: dict[RawFrame, int] = {}
     stacks = tuple(
         TracedStack(tuple(places.setdefault(f, len(places)) for f in stack), tuple(sizes.surviving), sizes.peak, mapped)
-        for stack, mapped, sizes in _largest(table, info)
+        for stack, mapped, sizes in _largest(table, info.code)
     )
-    frames = tuple(describe(frame, info) for frame in places)
+    frames = tuple(info.code.describe(frame) for frame in places)
     return HeapWindow(info.pid, times_s[first], times_s[last], frames, stacks, info.worker_of)
+
+
+def _trace(record: "TemporalAllocationRecord", is_native: bool) -> list[RawFrame]:
+    if not is_native:
+        return record.stack_trace()
+    return [frame for frame in record.hybrid_stack_trace() if not is_interpreter_frame(frame)]
 
 
 def _traced_snapshots(times_s: list[float], heaps: list[int], last_step_s: float | None) -> tuple[int, int]:
@@ -106,14 +114,14 @@ def _is_mapped(allocator: int) -> bool:
     return allocator == memray.AllocatorType.MMAP
 
 
-def _largest(table: _Table, info: CaptureInfo) -> list[tuple[RawStack, bool, _Sizes]]:
+def _largest(table: _Table, code: UserCode) -> list[tuple[RawStack, bool, _Sizes]]:
     """Small stacks are cut at the user's line, so that many of them still add up."""
     least = _SMALLEST_SHARE * max((sum(sizes.surviving) for sizes in table.values()), default=0)
     merged: dict[tuple[RawStack, bool], _Sizes] = defaultdict(_Sizes)
     for rank, ((stack, mapped), sizes) in enumerate(sorted(table.items(), key=lambda row: -row[1].weight)):
         if stack is not None:
             is_whole = rank < _WHOLE_STACKS and sizes.weight >= least
-            total = merged[stack if is_whole else up_to_user_line(stack, info), mapped]
+            total = merged[stack if is_whole else up_to_user_line(stack, code), mapped]
             total.surviving = [ours + theirs for ours, theirs in zip(total.surviving, sizes.surviving, strict=True)]
             total.peak += sizes.peak
     return sorted(((*key, sizes) for key, sizes in merged.items()), key=lambda row: -row[2].weight)[:_MOST_STACKS]

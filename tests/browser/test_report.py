@@ -40,7 +40,7 @@ def test_the_users_text_stays_text(page):
     run = leaking_run(file=f"/tmp/{hostile}.py", source=hostile)
     run.manifest = dataclasses.replace(run.manifest, name=hostile, command=(hostile,))
     run.cells.append(CellMark(5.0, hostile))
-    Path("report.html").write_text(render_report(run, "en", share=False), encoding="utf-8")
+    Path("report.html").write_text(render_report([run], "en", share=False), encoding="utf-8")
     trouble = open_offline(page, "report.html")
 
     for place in ("h1", ".pm-suspects", ".stack", "#survivors", "#timeline"):
@@ -50,7 +50,7 @@ def test_the_users_text_stays_text(page):
 
 
 def test_the_report_has_its_chart_without_scripts(browser):
-    Path("report.html").write_text(render_report(leaking_run(), "zh", share=True), encoding="utf-8")
+    Path("report.html").write_text(render_report([leaking_run()], "zh", share=True), encoding="utf-8")
     with browser.new_context(java_script_enabled=False) as context:
         page = context.new_page()
         page.goto(Path("report.html").resolve().as_uri())

@@ -83,7 +83,7 @@ def test_a_failed_start_turns_tracing_off_and_leaves_memray_usable():
         from paddlemem.probe import tracker
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         start = tracker.start
-        def start_on_a_full_disk(capture):
+        def start_on_a_full_disk(*arguments):
             resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
             try:
                 start(capture)

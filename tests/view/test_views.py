@@ -47,14 +47,14 @@ def test_the_verdict_is_one_plain_statement_in_each_language():
 def test_every_kind_of_run_renders_everywhere(run, lang):
     findings = analyse(run)
     headline = render_snapshot(findings, lang, None).headline
-    assert headline in render_report(run, lang, share=False)
+    assert headline in render_report([run], lang, share=False)
     assert headline in render_whole(findings, Messages(lang))
 
 
 def test_a_shared_report_has_no_source_home_path_or_argument():
     run = leaking_run(file="/home/ada/elsewhere/tool.py", source="password = 'hunter2'")
     run.notes.append(Note(0, "lines_failed", "OSError: /home/ada/x"))
-    private, shared = (render_report(run, "en", share) for share in (False, True))
+    private, shared = (render_report([run], "en", share) for share in (False, True))
     for secret in ("/home/ada", "hunter2", "--key=secret"):
         assert secret in private
         assert secret not in shared

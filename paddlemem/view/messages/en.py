@@ -1,5 +1,6 @@
 MESSAGES = {
     "sentence_gap": " ",
+    "list_gap": ", ",
     "starting": "Starting to record…",
     "badge.leak": "Leak",
     "badge.growing": "Growing",
@@ -32,6 +33,18 @@ MESSAGES = {
         "Run at least twice as long."
     ),
     "verdict.unprobed": "A program with no probe grew, too briefly to tell from its start-up. Run it for longer.",
+    "verdict.emptied": (
+        "Growing by {rate} in {memory}{during}. Your code empties the holder at times, but has not yet. "
+        "Run until it does."
+    ),
+    "verdict.bound_too_large": (
+        "Growing by {rate} in {memory}{during}, towards a bound that will not fit. Lower the bound."
+    ),
+    "verdict.rerun": "{cell} leaves {size} more in {memory} each time it is run.",
+    "verdict.rerun_unsure": (
+        "{cell} has left {size} more in {memory} each time it was run, which may yet be given back. "
+        "Run it a few more times."
+    ),
     "stable.flat": "Memory stays level.",
     "stable.warm_up": "Memory rose during warm-up, then stayed level.",
     "stable.jump": "Memory jumped once, then stayed level.",
@@ -40,6 +53,7 @@ MESSAGES = {
     "stable.after_steps": "Memory did not grow with the steps, but rose once after the last of them.",
     "stable.creep": "Memory creeps up, but too slowly to reach the limit within two days.",
     "stable.filling": "Memory that was reserved up front is being filled.",
+    "stable.bounded": "Memory is rising as a container with a bound fills.",
     "forecast": "At this rate the {limit} limit is reached in {time}{near}.",
     "forecast.ended": "At this rate the {limit} limit would be reached after another {time}{near}.",
     "forecast.near": ", around step {steps}",
@@ -50,6 +64,7 @@ MESSAGES = {
     "extent.steps": "{steps} steps",
     "rate.step": "{size} per step",
     "rate.second": "{size} per second",
+    "rate.rerun": "{size} per run",
     "unit.s": "{n} s",
     "unit.min": "{n} min",
     "unit.h": "{n} h",
@@ -99,9 +114,82 @@ MESSAGES = {
     "column.count": "Times",
     "column.time": "Time",
     "column.size": "Size",
+    "column.holder": "Held by",
+    "column.kept_at": "Kept at",
+    "column.contents": "Contents",
+    "column.rank": "Rank",
+    "column.verdict": "Verdict",
+    "column.steps": "Steps",
+    "column.peak": "Peak RAM",
     "growth.total": "{size} in all",
     "place.native": "no Python frames",
     "place.untraced": "not traced",
+    "ranks": "rank {ranks}",
+    "ranks.worker": "workers of rank {ranks}",
+    "ranks.differ": "Rank {ranks} differs from the others.",
+    "differs.growth": "grows more than the others",
+    "differs.peak": "takes more than the others",
+    "holder.local": "local of {function}()",
+    "holder.none": "no variable found",
+    "contents": "{container} of {count} {content}",
+    "contents.count": "{container} of {count}",
+    "contents.thread": "{count} running threads",
+    "contents.loader": "{count} unfinished DataLoader iterators",
+    "contents.figure": "{count} figures",
+    "contents.program": "static program of {count} ops",
+    "contents.retrace": "{count} compiled programs",
+    "contents.onednn": "{count} cached kernels",
+    "contents.cycle": "{count} unreachable objects",
+    "contents.allocator": "blocks from malloc",
+    "contents.output": "results of earlier cells",
+    "contents.traceback": "frames of the last error",
+    "contents.copy_on_write": "pages copied from the parent",
+    "bound": "Not a leak: it stops at {bound} items, about {size} from now.",
+    "fix.container": "Clear it when you are done with its items, give it a bound, or keep only the numbers you need.",
+    "fix.cache": "This cache has no bound. Give it a maxsize, or stop calling it with new arguments.",
+    "fix.value": "This one value gets larger each time. Reset it, or keep a running total instead.",
+    "fix.small": "These are very many small objects. Write them to a file as you go, or keep totals.",
+    "fix.view": "Each item is a view that keeps its whole base alive. Store a .copy(), or a .clone() of a tensor.",
+    "fix.graph": (
+        "Each tensor keeps its autograd graph. Store float(x) or x.detach(), and evaluate under paddle.no_grad()."
+    ),
+    "fix.carried_graph": (
+        "It is built on its own last value, so it keeps every step's graph. Add float(loss), or detach() a state."
+    ),
+    "fix.hook": "A hook is registered again and again. Register it once, or call remove() on its handle.",
+    "fix.exception": "An exception keeps every variable of the frames it passed through. Keep str(error) instead.",
+    "fix.figure": "A figure stays until it is closed. Call plt.close(figure) after saving it, and keep no reference.",
+    "fix.queue": "The queue fills faster than it is read. Give it a maxsize, and check that its reader runs.",
+    "fix.thread": "These threads never end, and each keeps its variables. Let them finish, or use one thread.",
+    "fix.cycle": (
+        "These objects refer to each other and are not being collected. "
+        "Break the cycle with a weakref, and leave gc on."
+    ),
+    "fix.loader": (
+        "A loader loop that is left early keeps its thread and batches. Make one iterator and call next() on it."
+    ),
+    "fix.program": "This line adds ops to the program on every pass. Build them once, before the loop.",
+    "fix.retrace": "to_static compiles anew for each new Python value or shape. Pass tensors, and give an input_spec.",
+    "fix.onednn": (
+        "oneDNN caches kernels for each input shape. Pad to a few shapes, or lower ONEDNN_PRIMITIVE_CACHE_CAPACITY."
+    ),
+    "fix.allocator": (
+        "No variable holds it and memray cannot see it, which points to this call through ctypes. Free each block."
+    ),
+    "fix.extension": "Each of these objects holds native memory. Close them, or stop keeping them.",
+    "fix.shm": "Its items live in /dev/shm, as batches from workers do. Keep a copy of what you need instead.",
+    "fix.output": "IPython keeps each cell's result. End the line with a semicolon, and free them with %reset -f out.",
+    "fix.traceback": (
+        "The last error keeps the variables of its frames. The next error replaces it, so run 1/0 to free them."
+    ),
+    "fix.copy_on_write": (
+        "Copy-on-write: a worker copies each Python object that it reads. Hold the samples in numpy arrays."
+    ),
+    "census.sampled": "Large containers were sized from a sample.",
+    "top.graph": "It also keeps an autograd graph, whose size is not counted.",
+    "top.reached": "All variables",
+    "top.process": "The whole process",
+    "top.rest": "What two variables share is counted once. The rest is libraries, graphs and freed memory.",
     "advice.line": "Find what still refers to this line's result, and let go of it.",
     "advice.forward": "Look for a kept output, loss or activation. Keep float(x) instead, and evaluate under no_grad.",
     "advice.evaluation": "Clear what an evaluation collects before the next one, and run it under no_grad.",
@@ -113,14 +201,24 @@ MESSAGES = {
     "advice.unprobed": "This process has no probe, since it did not import Paddle or could not load paddlemem.",
     "advice.device": "Look for tensors that are kept from step to step. memray cannot see device memory.",
     "advice.shm": "Batches from workers live here. Keep a copy of what you need, not the batch's tensors.",
+    "advice.unheld": (
+        "No variable was found to hold it, so it is likely native memory. Run with --native to see its C++ frames."
+    ),
+    "advice.rerun": "Run %paddlemem top to see what is held, or restart the kernel.",
     "remainder.overhead": "allocator overhead",
     "remainder.outside_heap": "outside the heap",
     "remainder.untraced": "not traced",
     "remainder.unexplained": "not explained",
     "remainder.overhead.advice": "Padding and gaps around the kept blocks. It goes when they go.",
-    "remainder.outside_heap.advice": "RAM rises while the heap is level: fragmentation, or memory mapped directly.",
+    "remainder.outside_heap.advice": (
+        "RAM rises while the heap is level: memory that is mapped directly, or thread stacks."
+    ),
     "remainder.untraced.advice": "No traced window has caught this growth.",
-    "remainder.unexplained.advice": "Many small lines, growth between the traced windows, or a malloc through ctypes.",
+    "remainder.unexplained.advice": "Many small holders and lines, or the error of sizing.",
+    "remainder.fragmentation": "fragmentation",
+    "remainder.fragmentation.advice": (
+        "Freed memory is stuck between blocks in use. Use fewer distinct sizes, or set MALLOC_MMAP_THRESHOLD_=65536."
+    ),
     "peak.summary": "Peak {size} of {limit}",
     "peak.lines": "Largest lines at the highest traced moment",
     "limit.option": "{size} (set with --limit)",
@@ -144,6 +242,13 @@ MESSAGES = {
     "note.sampling_failed": "Sampling the process tree failed and was turned off.",
     "note.writing_failed": "Writing to the run folder failed.",
     "note.view_failed": "The view failed and was turned off.",
+    "note.cut_short": "There were too many objects to look through them all, so a holder may be missing.",
+    "note.unprobed": (
+        "One program has only a timeline. "
+        "Lines and holders need Python 3.10 or later that imports Paddle and honours PYTHONPATH."
+    ),
+    "note.holders_failed": "Looking for holders failed and was turned off.",
+    "note.workers_failed": "Looking into workers failed and was turned off.",
     "report.at": "Report:",
     "report.title": "paddlemem: {name}",
     "report.timeline": "Timeline",
@@ -160,6 +265,7 @@ MESSAGES = {
     "report.library_code": "libraries",
     "report.phases": "Phases",
     "report.run": "Versions and limits",
+    "report.ranks": "Ranks",
     "fact.command": "Command",
     "fact.started": "Started",
     "fact.duration": "Duration",

@@ -1,0 +1,64 @@
+"""One job from the runs of several machines. Each is judged against its own limit; the wall clock lines them up."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+
+from paddlemem.analysis.analyse import CHART_POINTS, analyse
+from paddlemem.analysis.findings import GRAVITY, Findings, Panel, Timeline
+from paddlemem.analysis.ranks import compared, merged_across_ranks
+from paddlemem.run.reader import Run
+
+
+def why_not_one_job(runs: Sequence[Run]) -> str | None:
+    ranks = [[log.rank.rank for log in run.processes if log.rank] for run in runs]
+    numbers = [rank for its_ranks in ranks for rank in set(its_ranks)]
+    if not all(its_ranks or run.manifest.machine for its_ranks, run in zip(ranks, runs, strict=True)):
+        return "not all of the runs in it are ranks of a distributed job"
+    twice = next((rank for rank in numbers if numbers.count(rank) > 1), None)
+    return None if twice is None else f"rank {twice} is in two of its runs, so they are not one job"
+
+
+def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CHART_POINTS) -> Findings:
+    parts = [analyse(run, share, chart_points) for run in runs]
+    if len(parts) == 1:
+        return parts[0]
+    names = [run.manifest.machine or str(number) for number, run in enumerate(runs, 1)]
+    start_s = min(part.started_unix_s for part in parts)
+    lead = min(
+        parts, key=lambda part: (GRAVITY.index(part.verdict), -(part.rise.amount.grown_bytes if part.rise else 0))
+    )
+    late_s = lead.started_unix_s - start_s
+    on_device = lead.rise is not None and lead.rise.memory == "device"
+    amounts = [part.rise.amount for part in parts if part.rise and (part.rise.memory == "device") == on_device]
+    endings = [part.ending for part in parts]
+    return replace(
+        lead,
+        started_unix_s=start_s,
+        duration_s=max(part.started_unix_s + part.duration_s for part in parts) - start_s,
+        ending=max(endings, key=lambda ending: 2 if ending is None else ending.how != "finished"),
+        rise=lead.rise and replace(lead.rise, amount=functools.reduce(operator.add, amounts)),
+        suspects=tuple(merged_across_ranks(suspect for part in parts for suspect in part.suspects)),
+        bounded=tuple(merged_across_ranks(row for part in parts for row in part.bounded)),
+        remainders=tuple(remainder for part in parts for remainder in part.remainders),
+        ranks=compared(
+            replace(rank, machine=name) for part, name in zip(parts, names, strict=True) for rank in part.ranks
+        ),
+        timeline=Timeline(
+            tuple(
+                _shifted(panel, part.started_unix_s - start_s, name)
+                for part, name in zip(parts, names, strict=True)
+                for panel in part.timeline.panels
+            ),
+            tuple((at_s + late_s, step) for at_s, step in lead.timeline.step_ticks),
+            tuple(replace(s, start_s=s.start_s + late_s, end_s=s.end_s + late_s) for s in lead.timeline.spans),
+            (),
+        ),
+        notes=tuple({note.reason: note for part in parts for note in part.notes}.values()),
+    )
+
+
+def _shifted(panel: Panel, late_s: float, machine: str) -> Panel:
+    lines = tuple(replace(line, times_s=tuple(at_s + late_s for at_s in line.times_s)) for line in panel.lines)
+    return replace(panel, lines=lines, machine=machine)

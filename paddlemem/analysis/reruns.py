@@ -1,0 +1,94 @@
+"""Cells that leave more memory behind each time that they are run."""
+
+import bisect
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from paddlemem.analysis import thresholds
+from paddlemem.analysis.findings import Amount, Memory, Rerun, Suspect
+from paddlemem.analysis.holders import Held, bytes_in, outermost, size_at
+from paddlemem.run.reader import ProcessLog, Run
+from paddlemem.run.records import CellEnded, CellMark
+
+
+@dataclass(frozen=True)
+class _CellRun:
+    mark: CellMark
+    before: CellEnded
+    after: CellEnded
+
+    def left_bytes(self, place: str) -> int:
+        return self.after.bytes_by_place.get(place, 0) - self.before.bytes_by_place.get(place, 0)
+
+
+def rerun_suspects(run: Run) -> list[Suspect]:
+    return [
+        suspect
+        for log in run.processes
+        for runs in _runs_by_cell(log, run.cells)
+        for place in runs[-1].after.bytes_by_place
+        if len(piling := _piling_up(runs, place)) >= thresholds.MIN_RERUNS
+        for suspect in _suspects(log, piling, place)
+    ]
+
+
+def _runs_by_cell(log: ProcessLog, marks: Sequence[CellMark]) -> list[list[_CellRun]]:
+    runs: dict[str, list[_CellRun]] = defaultdict(list)
+    for before, after in itertools.pairwise(log.cell_ends):
+        index = bisect.bisect_right(marks, after.at_s, key=lambda mark: mark.at_s)
+        if index and marks[index - 1].at_s >= before.at_s and marks[index - 1].identity:
+            runs[marks[index - 1].identity].append(_CellRun(marks[index - 1], before, after))
+    return list(runs.values())
+
+
+def _piling_up(runs: Sequence[_CellRun], place: str) -> list[_CellRun]:
+    """The latest re-runs in a row that each left memory, which no other cell has given back."""
+    piling = []
+    for earlier, later in reversed(list(itertools.pairwise(runs))):
+        higher_bytes = later.after.bytes_by_place.get(place, 0) - earlier.after.bytes_by_place.get(place, 0)
+        if min(later.left_bytes(place), higher_bytes) < thresholds.RERUN_BYTES:
+            break
+        piling.append(later)
+    return piling[::-1]
+
+
+def _suspects(log: ProcessLog, runs: Sequence[_CellRun], place: str) -> Iterator[Suspect]:
+    left_bytes = sum(run.left_bytes(place) for run in runs)
+    amount = Amount(left_bytes, left_bytes / max(sum(run.after.at_s - run.mark.at_s for run in runs), 1e-3), None)
+    memory: Memory = "host" if place == "host" else "device"
+    rerun = Rerun(runs[-1].mark.label, len(runs))
+    holders = outermost([held for number in log.holders if (held := _held(log, number, runs, place, left_bytes))])
+    sized = sum(held.share for held in holders)
+    takers = [held for held in holders if held.has_unsized and held.holder.category != "extension"]
+    left = 1.0
+    for held in holders:
+        share = held.share / max(sized, 1) + (max(1 - sized, 0) / len(takers) if held in takers else 0)
+        if share >= thresholds.SUSPECT_SHARE:
+            left -= share
+            kept_at = held.holder.keepers[0].frame if held.holder.keepers else None
+            if not held.holder.bound:
+                yield Suspect(
+                    memory,
+                    log.role,
+                    amount.share(share),
+                    None,
+                    holder=held.holder,
+                    items=held.items,
+                    kept_at=kept_at,
+                    rerun=rerun,
+                )
+    if left >= thresholds.OTHERS_EXPLAIN_SHARE and left * left_bytes >= thresholds.RERUN_BYTES * len(runs):
+        yield Suspect(memory, log.role, amount.share(left), None, rerun=rerun)
+
+
+def _held(log: ProcessLog, number: int, runs: Sequence[_CellRun], place: str, left_bytes: int) -> Held | None:
+    sizes = log.holder_sizes.get(number, [])
+    pairs = [(size_at(sizes, run.before.at_s), size_at(sizes, run.after.at_s)) for run in runs]
+    known = [(before, after) for before, after in pairs if before and after]
+    risen = [bytes_in(after, place) - bytes_in(before, place) for before, after in known]
+    has_unsized = all(after.unsized > before.unsized for before, after in known) and bool(known and known[-1][1].items)
+    if len(known) < thresholds.MIN_RERUNS or not (min(risen) > 0 or has_unsized):
+        return None
+    return Held(log.holders[number], known[-1][1].items, sum(risen) / len(known) * len(runs) / left_bytes, has_unsized)

@@ -1,0 +1,150 @@
+"""What is known of a holder, as plain data, so that the user's objects can be let go before any code is read."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import cast
+
+from paddlemem.census.classes import ClassFacts, class_namespace, facts_of, instance_dict, module_file
+from paddlemem.census.take import Census
+from paddlemem.census.tree import Node, Scope, Step, total_bytes
+from paddlemem.run.code import RawFrame
+from paddlemem.run.records import HolderKind
+
+_NAMED = ("global", "local", "attribute", "inside")
+# The first of these that a holder counts is what it is.
+_KINDS_BY_COUNT: tuple[HolderKind, ...] = ("loader", "thread", "figure", "retrace", "program", "exception", "graph")
+_KINDS_BY_FAMILY: dict[str, HolderKind] = {"queue": "queue", "simple_queue": "queue", "lru": "cache"}
+_PINNING_RATIO = 4
+_SMALL_OBJECT_BYTES = 200
+
+
+@dataclass(frozen=True)
+class Name:
+    """One way in which code can refer to a holder."""
+
+    how: str
+    name: str
+    keys: tuple[str | None, ...] = ()  # the subscripts that follow it; None for any
+    function: str = ""
+    owners: tuple[str, ...] = ()  # the classes of the object that has the attribute
+
+
+@dataclass(frozen=True)
+class Clue:
+    path: str
+    function: str
+    kind: HolderKind
+    container: str
+    content: str
+    bound: int | None
+    site: RawFrame | None
+    names: tuple[Name, ...]
+    words: tuple[str, ...]  # all names along the path
+    files: tuple[str, ...]  # where the keeping line most likely is
+    numbers: dict[str, int]  # the whole numbers that a hand-written bound could name
+    is_bare: bool  # one value, where others are containers
+
+
+def clue_for(node: Node, census: Census, kind: HolderKind | None = None) -> Clue:
+    lineage = node.lineage()
+    kind = kind or _kind_of(node)
+    owners = [owner for each in lineage if (owner := _owner_facts(each))]
+    files = [module_file(module) for facts in reversed(owners) for module, _ in facts.lineage[:3]]
+    names = _names(lineage)
+    if kind == "cycle":
+        names = [Name("attribute", name, owners=_class_names(facts)) for facts, name in census.cycle]
+        files = [module_file(facts.lineage[0][0]) for facts, _ in census.cycle]
+    content = _main_content(node, census.nodes)
+    return Clue(
+        path=_shown_path(lineage, kind, census),
+        function=node.scope.function,
+        kind=kind,
+        container=node.facts.name if node.facts and not (node.step.how == "title" and node.scope.kind) else "",
+        content=content.facts.name if content and content.facts else "",
+        bound=node.bound,
+        site=node.site or (content.site if content and kind == "program" else None),
+        names=tuple(names),
+        words=tuple(each.step.name for each in lineage if each.step.name),
+        files=tuple(dict.fromkeys(filter(None, [*files, node.scope.file, *census.files]))),
+        numbers=_numbers(lineage),
+        is_bare=not node.items,
+    )
+
+
+def _kind_of(node: Node) -> HolderKind:
+    total = node.total
+    if node.scope.kind in ("cycle", "output", "traceback", "onednn"):
+        return cast(HolderKind, node.scope.kind)
+    if node.step.name.endswith("_hooks") and node.parent and node.parent.facts and node.parent.facts.family == "layer":
+        return "hook"
+    least = max(node.items / 4, 0.5)
+    counted = next((kind for kind in _KINDS_BY_COUNT if total[kind] >= least), None)
+    return counted or _KINDS_BY_FAMILY.get(node.facts.family if node.facts else "") or _kind_by_size(node, total)
+
+
+def _kind_by_size(node: Node, total: Counter[str]) -> HolderKind:
+    size_bytes = total_bytes(total)
+    if total["shm"] > size_bytes / 2:
+        return "shm"
+    if total["pinned"] > max(size_bytes / 2, _PINNING_RATIO * total["viewed"]):
+        return "view"
+    if not node.items:
+        return "value"
+    if total["extension"] >= node.items / 2 and size_bytes < 4 * _SMALL_OBJECT_BYTES * total["objects"]:
+        return "extension"
+    return "small" if size_bytes < 3 * _SMALL_OBJECT_BYTES * total["objects"] else "container"
+
+
+def _shown_path(lineage: list[Node], kind: HolderKind, census: Census) -> str:
+    if kind == "cycle" and census.cycle:
+        return " → ".join(f"{facts.name}.{name}" for facts, name in census.cycle)
+    while kind == "retrace" and len(lineage) > 1 and any(each.step.name.startswith("_") for each in lineage[1:]):
+        lineage = lineage[:-1]  # the rest is Paddle's own
+    root, path = lineage[0], lineage[-1].path
+    return f"Thread({root.path}){path[len(root.path) :]}" if root.scope.kind == "thread" else path
+
+
+def _main_content(node: Node, nodes: list[Node]) -> Node | None:
+    children = [each for each in nodes if each.parent is node and each.step.how != "through"]
+    return max(children, key=lambda child: total_bytes(child.total), default=None) if node.items else None
+
+
+def _names(lineage: list[Node]) -> list[Name]:
+    named = [index for index, each in enumerate(lineage) if each.step.how in _NAMED]
+    if not named:
+        return []
+    last = lineage[named[-1]]
+    below = [each.step for each in lineage[named[-1] + 1 :] if each.step.how != "through"]
+    keys = tuple(step.name if step.how == "key" else None for step in below)
+    names = [_name(last.step, last.scope, _owner_facts(last.parent), keys)]
+    for each in lineage[named[-1] :]:
+        rest = keys[len(keys) - (len(lineage) - 1 - each.depth) :] if each is not lineage[-1] else ()
+        names += [_name(step, scope, owner, rest) for step, scope, owner in each.aliases]
+    return names
+
+
+def _name(step: Step, scope: Scope, owner: ClassFacts | None, keys: tuple[str | None, ...]) -> Name:
+    owners = _class_names(owner) if owner and owner.family not in ("class", "function") else ()
+    return Name(step.how, step.name, keys, scope.function if step.how == "local" else "", owners)
+
+
+def _owner_facts(node: Node | None) -> ClassFacts | None:
+    """For a class, the facts of its instances, since its methods say `self` or `cls`."""
+    if node is None or node.facts is None:
+        return None
+    return facts_of(node.example, None) if node.facts.family == "class" else node.facts
+
+
+def _class_names(facts: ClassFacts) -> tuple[str, ...]:
+    return tuple(name for _, name in facts.lineage)
+
+
+def _numbers(lineage: list[Node]) -> dict[str, int]:
+    namespaces = [lineage[0].scope.namespace or {}]
+    for node in lineage:
+        if node.facts and node.facts.family == "class":
+            namespaces.append(class_namespace(node.example))
+        elif node.facts and node.facts.has_dict:
+            namespaces += [class_namespace(type(node.example)), instance_dict(node.example)]
+    entries = [entry for namespace in namespaces for entry in list(dict.items(namespace))]
+    return {name: value for name, value in entries if type(name) is str and type(value) is int}

@@ -1,0 +1,91 @@
+"""Whether an expression in the source means a holder, directly or through an alias or a parameter."""
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from paddlemem.census.clues import Name
+from paddlemem.census.syntax import Chain, Function, Module, Place, Use, chain_of, last_name
+
+_LONGEST_DETOUR = 2
+
+
+def uses_of(names: Sequence[Name], module: Module) -> list[tuple[int, Use]]:
+    """Each use that may mean the holder, with how sure that is. Calls are left out."""
+    found = []
+    for use in module.uses:
+        if use.action != "call" and use.chain:
+            # Assigning to an alias leaves the holder alone.
+            detours = 0 if use.action == "assign" and len(use.chain) == 1 else _LONGEST_DETOUR
+            meanings = _meanings(use.chain, use.place, module, detours)
+            if score := max(_score(name, *meaning, module) for meaning in meanings for name in names):
+                found.append((score, use))
+    return found
+
+
+def _meanings(chain: Chain, place: Place, module: Module, detours: int) -> Iterator[tuple[Chain, Place]]:
+    yield chain, place
+    if detours:
+        for meant, where in _sources_of(chain[0][1], place, module):
+            yield from _meanings((*meant, *chain[1:]), where, module, detours - 1)
+
+
+def _sources_of(name: str | None, place: Place, module: Module) -> Iterator[tuple[Chain, Place]]:
+    """The chains that a variable is set to, and those that callers pass for it."""
+    function = place.function
+    parameters = [argument.arg for argument in _parameters(function)] if function else []
+    for use in module.uses:
+        if use.action == "assign" and use.place.function is function and use.chain == (("name", name),):
+            if meant := _item_of(use.value) if isinstance(use.node, ast.For) else chain_of(use.value):
+                yield meant, use.place
+        elif function and name in parameters and isinstance(call := use.node, ast.Call) and use.action == "call":
+            if last_name(use.chain) == function.name:
+                position = parameters.index(name) - (parameters[0] in ("self", "cls"))
+                given = [*call.args[position : position + 1], *(k.value for k in call.keywords if k.arg == name)]
+                yield from ((meant, use.place) for meant in map(chain_of, given) if meant)
+
+
+def _item_of(iterable: ast.expr | None) -> Chain:
+    if isinstance(iterable, ast.Call) and isinstance(iterable.func, ast.Attribute):
+        iterable = iterable.func.value
+    return (*chain, ("key", None)) if (chain := chain_of(iterable)) else ()
+
+
+def _parameters(function: Function) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
+
+
+def _score(name: Name, chain: Chain, place: Place, module: Module) -> int:
+    """Zero if the chain cannot mean the name."""
+    if last_name(chain) != name.name and not name.name.endswith(f"_{place.class_name}{last_name(chain)}"):
+        return 0
+    index = max(index for index, (how, _) in enumerate(chain) if how != "key")
+    keys = [key for _, key in chain[index + 1 :]]
+    pairs = list(zip(keys, name.keys, strict=False))
+    if len(keys) < len(name.keys) or any(None not in pair and pair[0] != pair[1] for pair in pairs):
+        return 0
+    score = _score_of_attribute(name, chain[:index], place) if index else _score_of_variable(name, place, module)
+    return score and score + 2 * (len(keys) == len(name.keys)) + sum(ours == theirs for ours, theirs in pairs)
+
+
+def _score_of_attribute(name: Name, owner: Chain, place: Place) -> int:
+    if name.how != "attribute":
+        return int(name.how == "global" and len(owner) == 1 and owner[0][1] not in ("self", "cls"))
+    if owner in ((("name", "self"),), (("name", "cls"),)) and name.owners:
+        return 5 if place.class_name in name.owners else 0
+    return 3
+
+
+def _score_of_variable(name: Name, place: Place, module: Module) -> int:
+    home = next((each for each in reversed(place.functions) if _is_local(name.name, each, module)), None)
+    if name.how == "global":
+        return 0 if home else 4
+    if name.how == "local":
+        return 5 if home and home.name == name.function else 0
+    return 4 if name.how == "inside" and home else 0
+
+
+def _is_local(name: str, function: Function, module: Module) -> bool:
+    if name in module.outer_names.get(function, ()):
+        return False
+    assigned = (use.chain for use in module.uses_in(function) if use.action == "assign")
+    return any(parameter.arg == name for parameter in _parameters(function)) or (("name", name),) in assigned

@@ -1,0 +1,213 @@
+"""One census: the roots, in the order in which the user would think of them."""
+
+import contextlib
+import re
+import sys
+import threading
+import time
+from collections.abc import Collection, Iterator
+from types import FrameType, FunctionType, MethodType
+from typing import Any
+
+from paddlemem.census import contents, frames
+from paddlemem.census.classes import ClassFacts, class_namespace, instance_dict, module_namespace
+from paddlemem.census.garbage import closing_attributes, find_garbage
+from paddlemem.census.paddle_objects import onednn_cache
+from paddlemem.census.tree import Node, Scope, Step, add_up, total_bytes
+from paddlemem.census.walk import Budget, Walk, plain_size
+from paddlemem.run.code import OWN_FOLDER, UserCode
+
+LibraryName = tuple[str, str]  # module and variable
+
+USUAL = Budget(objects=20_000, sample=192, seconds=2.0)
+# Touching an object in a forked worker copies its page.
+IN_WORKER = Budget(objects=3_000, sample=48, seconds=1.0)
+_SCOUTING_OBJECTS = 40_000
+_MOST_GARBAGE = 4_000
+_IPYTHON_OUTPUT = re.compile(r"_{1,3}|_\d+|_oh|Out")
+_IPYTHON_OWN = re.compile(r"_i{1,3}|_i\d+|_ih|_dh|In|exit|quit|get_ipython|open")
+_LIBRARY_HOLDERS = {"list", "dict", "set", "deque", "queue", "lru", "other"}
+# Library state that users fill without naming it.
+_ALWAYS_WATCHED = (("paddle.pir.core", "_main_program_"), ("paddle.base.framework", "_main_program_"))
+_FROZEN_SWITCH_S = 0.5
+
+
+class Census:
+    """Refers to the user's objects, so it must be dropped as soon as it has been read."""
+
+    def __init__(self, code: UserCode, budget: Budget, user_thread: int, with_garbage: bool) -> None:
+        self.walk = Walk(code, budget, contents.visit)
+        self.files: list[str] = []  # those of the running functions, innermost first
+        self.cycle: list[tuple[ClassFacts, str]] = []
+        self._user_thread, self._with_garbage = user_thread, with_garbage
+
+    @property
+    def nodes(self) -> list[Node]:
+        return self.walk.nodes
+
+    def take(self, watched: Collection[LibraryName] = (), dataset: object = None) -> None:
+        walk = self.walk
+        with _others_frozen(threading.get_ident() != self._user_thread):
+            garbage, garbage_weight = find_garbage() if self._with_garbage else ([], 1.0)
+            stack = self._fence_running_frames()
+            if dataset is not None:
+                walk.put(walk.root(Step("title", "dataset"), Scope()), dataset)
+                walk.run()
+            namespaces = self._user_namespaces(stack)
+            self._globals(namespaces)
+            self._locals(stack)
+            self._threads()
+            self._libraries([*_ALWAYS_WATCHED, *watched])
+            self._unnamed(namespaces)
+            self._garbage(garbage[-_MOST_GARBAGE:], garbage_weight * max(len(garbage) / _MOST_GARBAGE, 1))
+        add_up(self.nodes)
+
+    def scout(self) -> dict[LibraryName, float]:
+        """The size of each variable of every library, beyond what the user's names reach. Spoils this census."""
+        names = [
+            (module, name)
+            for module, namespace in _namespaces()
+            if not self._is_users(module, namespace) and not module.startswith(("paddlemem", "IPython", "ipykernel"))
+            for name, value in list(namespace.items())
+            if self._may_hold(module, name, value)
+        ]
+        first = len(self.nodes)
+        self.walk.start_over(Budget(_SCOUTING_OBJECTS, 16, 2.0))
+        with _others_frozen(threading.get_ident() != self._user_thread):
+            self._libraries(names)
+        add_up(self.nodes[first:])
+        return {(n.scope.prefix[:-1], n.step.name): total_bytes(n.total) for n in self.nodes[first:] if not n.parent}
+
+    def _may_hold(self, module: str, name: object, value: object) -> bool:
+        if type(name) is not str or name.startswith("__") or type(value) is FunctionType:
+            return False
+        facts = self.walk.facts(value)
+        if facts.family == "class":
+            namespace = class_namespace(value)  # type: ignore[arg-type]
+            is_home = type(namespace.get("__module__")) is str and namespace["__module__"] == module
+            held = (each for key, each in namespace.items() if not key.startswith("__"))
+            return is_home and any(self.walk.facts(each).family in ("list", "dict", "deque") for each in held)
+        is_instance = facts.family != "other" or (
+            facts.has_dict and not facts.is_native and facts.lineage[0][0] != "typing"
+        )
+        return facts.family in _LIBRARY_HOLDERS and is_instance and plain_size(value) is None
+
+    def _fence_running_frames(self) -> list[FrameType]:
+        """Returns the user's stack."""
+        for thread, innermost in sys._current_frames().items():
+            stack = [f for f in frames.stack_of(innermost) if not f.f_code.co_filename.startswith(OWN_FOLDER)]
+            self.walk.thread_frames[thread] = stack
+            for frame in stack:
+                self.walk.fence(frame)
+        stack = self.walk.thread_frames.pop(self._user_thread, [])
+        self.files = list(dict.fromkeys(frame.f_code.co_filename for frame in reversed(stack)))
+        return stack
+
+    def _is_users(self, module: str, namespace: dict[str, Any]) -> bool:
+        file = namespace.get("__file__")
+        return module in ("__main__", "__mp_main__") or (type(file) is str and self.walk.code.has(file))
+
+    def _user_namespaces(self, stack: list[FrameType]) -> list[tuple[str, dict[str, Any]]]:
+        """`%run` and `exec` run code in a namespace that is no module's."""
+        modules = [(name, namespace) for name, namespace in _namespaces() if self._is_users(name, namespace)]
+        running = [("__main__", frame.f_globals) for frame in stack if self.walk.code.has(frame.f_code.co_filename)]
+        by_id = {id(namespace): (name, namespace) for name, namespace in [*running, *modules]}
+        return sorted(by_id.values(), key=lambda pair: not pair[0].endswith("main__"))
+
+    def _globals(self, namespaces: list[tuple[str, dict[str, Any]]]) -> None:
+        for module, namespace in namespaces:
+            self.walk.fence(namespace)
+            file = namespace.get("__file__")
+            scope = Scope(
+                "" if module.endswith("main__") else f"{module}.", "", file if type(file) is str else "", namespace
+            )
+            for name, value in list(namespace.items()):
+                is_ipythons = "_oh" in namespace and (_IPYTHON_OUTPUT.fullmatch(name) or _IPYTHON_OWN.fullmatch(name))
+                if type(name) is str and not name.startswith("__") and not is_ipythons:
+                    self._variable(Step("global", name), scope, value)
+        self.walk.run()
+
+    def _locals(self, stack: list[FrameType]) -> None:
+        """Outer calls first: they last longer, so what they hold keeps its name from one census to the next."""
+        for frame, variables in frames.variables_of(stack):
+            code = frame.f_code
+            scope = Scope("", code.co_name, code.co_filename, {**frame.f_globals, **variables} if variables else None)
+            for name, value in variables.items():
+                self._variable(Step("local", name), scope, value)
+            self.walk.run(self.walk.budget.objects // (1 if self.walk.code.has(code.co_filename) else 2))
+
+    def _variable(self, step: Step, scope: Scope, value: object) -> None:
+        if plain_size(value) is None and self.walk.facts(value).family != "fenced":
+            self.walk.put(self.walk.root(step, scope), value)
+
+    def _threads(self) -> None:
+        for thread in threading.enumerate():
+            attributes = instance_dict(thread)
+            if attributes.get("_ident") in self.walk.thread_frames and self.walk.thread_frames[attributes["_ident"]]:
+                name, module = _job_of(thread, self.walk.facts(thread))
+                if not module.startswith(("paddlemem", "IPython", "ipykernel", "debugpy", "_pydev")):
+                    root = self.walk.root(Step("title", name), Scope(kind="thread"))
+                    root.items += 1
+                    self.walk.put(root, thread)
+        self.walk.run()
+
+    def _libraries(self, names: Collection[LibraryName]) -> None:
+        for module, name in names:
+            namespace = module_namespace(sys.modules.get(module))
+            scope = Scope(f"{module}.", "", str(namespace.get("__file__")), namespace, "library")
+            self._variable(Step("global", name), scope, namespace.get(name))
+        self.walk.run()
+
+    def _unnamed(self, namespaces: list[tuple[str, dict[str, Any]]]) -> None:
+        walk = self.walk
+        if pyplot := module_namespace(sys.modules.get("matplotlib._pylab_helpers")).get("Gcf"):
+            root = walk.root(Step("title", "pyplot"), Scope(kind="figure"))
+            root.items = root.own["figure"] = len(pyplot.figs)
+        if (cache := onednn_cache()) and cache[0]:
+            root = walk.root(Step("title", "oneDNN"), Scope(kind="onednn"))
+            root.items = root.own["onednn"] = cache[0]
+            root.bound = cache[1]
+        for namespace in (namespace for _, namespace in namespaces if "_oh" in namespace):
+            for name in ("_oh", "_", "__", "___"):
+                self._variable(
+                    Step("title", "Out" if name == "_oh" else "_"), Scope(kind="output"), namespace.get(name)
+                )
+        for name in ("last_value", "last_traceback"):
+            self._variable(Step("title", "sys.last_traceback"), Scope(kind="traceback"), getattr(sys, name, None))
+        walk.run()
+
+    def _garbage(self, garbage: list[Any], weight: float) -> None:
+        if garbage:
+            self.cycle = closing_attributes(self.walk, garbage)
+            root = self.walk.root(Step("title", "gc"), Scope(kind="cycle"))
+            for each in garbage:
+                self.walk.put(root, each, weight)
+            self.walk.run()
+            root.items = len(garbage) * weight
+
+
+def _namespaces() -> list[tuple[str, dict[str, Any]]]:
+    return [(name, module_namespace(module)) for name, module in list(sys.modules.items()) if type(name) is str]
+
+
+def _job_of(thread: threading.Thread, facts: ClassFacts) -> tuple[str, str]:
+    """The name and module of what a thread runs."""
+    target = instance_dict(thread).get("_target")
+    function = target.__func__ if type(target) is MethodType else target
+    if type(function) is FunctionType:
+        return function.__code__.co_name, str(function.__module__)
+    return facts.name, facts.lineage[0][0]
+
+
+@contextlib.contextmanager
+def _others_frozen(is_needed: bool) -> Iterator[None]:
+    """A loop that ran on while the census held its tensors would need the memory for them twice."""
+    usual_s = sys.getswitchinterval()
+    if is_needed:
+        sys.setswitchinterval(_FROZEN_SWITCH_S)
+        time.sleep(0)  # so that no thread is still waiting with the old interval
+    try:
+        yield
+    finally:
+        if is_needed and sys.getswitchinterval() == _FROZEN_SWITCH_S:
+            sys.setswitchinterval(usual_s)

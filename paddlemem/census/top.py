@@ -1,0 +1,47 @@
+"""What holds memory now, by variable."""
+
+import threading
+
+from paddlemem.census.clues import clue_for
+from paddlemem.census.take import Census
+from paddlemem.census.tree import Node, bytes_by_place, total_bytes
+from paddlemem.census.walk import Budget
+from paddlemem.run.code import UserCode
+from paddlemem.run.records import CensusTaken, Holder, HolderSize
+
+_THOROUGH = Budget(objects=200_000, sample=512, seconds=10.0)
+# A variable is shown as the path to one of its parts, if that is nearly all of it.
+_MAIN_PART_SHARE = 0.9
+
+
+def top_holders(code: UserCode, most: int) -> tuple[list[tuple[Holder, HolderSize]], HolderSize, CensusTaken]:
+    """The largest holders, with those on devices first; the sum of all; and how thorough the census was."""
+    census = Census(code, _THOROUGH, threading.get_ident(), with_garbage=True)
+    census.take()
+    roots = [node for node in census.nodes if not node.parent]
+    roots.sort(key=lambda node: (not any(":" in place for place in node.total), -total_bytes(node.total)))
+    shown = [node for node in roots if total_bytes(node.total) >= 2**16 or node.total["graph"] or node.total["figure"]]
+    rows = []
+    for number, root in enumerate(shown[:most]):
+        node = _main_part(root, census.nodes)
+        clue = clue_for(node, census)
+        holder = Holder(
+            number, clue.path, clue.function, clue.kind, clue.container, clue.content, clue.bound, False, ()
+        )
+        rows.append(
+            (holder, HolderSize(0, number, round(node.items), bytes_by_place(root.total), round(root.total["graph"])))
+        )
+    totals: dict[str, int] = {}
+    for root in roots:
+        for place, size in bytes_by_place(root.total).items():
+            totals[place] = totals.get(place, 0) + size
+    return rows, HolderSize(0, 0, 0, totals, 0), CensusTaken(0, census.walk.was_sampled, census.walk.was_cut_short)
+
+
+def _main_part(node: Node, nodes: list[Node]) -> Node:
+    least = _MAIN_PART_SHARE * total_bytes(node.total)
+    for other in nodes:
+        is_named = other.step.how in ("attribute", "key", "inside") and not other.step.name.startswith("_")
+        if other.parent is node and is_named and not node.scope.kind and total_bytes(other.total) >= least:
+            node = other
+    return node

@@ -1,0 +1,145 @@
+"""Takes censuses when they are worth their cost, and writes down the holders that grow."""
+
+import gc
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from types import FrameType
+
+from paddlemem.census import frames
+from paddlemem.census.follower import Changes, Follower
+from paddlemem.census.take import IN_WORKER, USUAL, Census, LibraryName
+from paddlemem.probe import counters
+from paddlemem.probe.guard import Guard
+from paddlemem.run.code import CellSource, RawFrame, UserCode
+from paddlemem.run.folder import Journal, RunFolder
+from paddlemem.run.records import CensusTaken
+
+_GROWN_BYTES = 2**20
+# Censuses come at these shares of the busy time so far, and never further apart than this.
+_RESTING_GAP, _GROWING_GAP = (1 / 4, 120.0), (1 / 12, 10.0)
+_SHORTEST_GAP_S = 0.02
+# They may take this long, and this share of the busy time besides.
+_RESTING_COST, _GROWING_COST = (0.4, 0.002), (2.5, 0.015)
+_SCOUTING_COST = (1.0, 0.003)
+_MISSING_BYTES = 4 * 2**20
+_SCOUT_AFTER_BYTES = 12 * 2**20
+_MOST_WATCHED = 12
+_WORKER_BATCH_RATIO = 1.2
+_MANY_OBJECTS = 20_000
+
+
+class Holders:
+    def __init__(
+        self, folder: RunFolder, journal: Journal, cells: Callable[[], dict[str, CellSource]], guard: Guard
+    ) -> None:
+        self._folder, self._journal, self._cells, self._guard = folder, journal, cells, guard
+        self._user_thread = threading.get_ident()
+        self._lock = threading.Lock()
+        self._follower = Follower()
+        self._loader_sites: Counter[RawFrame] = Counter()
+        self._library_sizes: dict[LibraryName, float] | None = None
+        self._watched: list[LibraryName] = []
+        self._has_garbage = False
+        self._count = self._level_bytes = self._batches = 0
+        self._taken_busy_s = self._spent_s = self._scouting_s = 0.0
+        self._unreached_at_start = self._unreached_at_scout = 0.0
+        self._started: float | None = None
+
+    @property
+    def paused_s(self) -> float:
+        started = self._started
+        return self._spent_s + (time.monotonic() - started if started else 0.0)
+
+    def loader_started(self, caller: FrameType) -> None:
+        code = UserCode.of_this_process(self._cells())
+        places = (code.in_its_cell(frames.place_of(frame)) for frame in reversed(frames.stack_of(caller)))
+        if site := next((place for place in places if code.has(place[1])), None):
+            self._loader_sites[site] += 1
+
+    def take_if_due(self, busy_s: float, level_bytes: int, is_after_span: bool = False) -> None:
+        """An evaluation or a checkpoint that left memory behind brings the census forward."""
+        is_growing = level_bytes - self._level_bytes >= _GROWN_BYTES
+        (gap_share, longest_gap_s), (free_s, cost_share) = (
+            (_GROWING_GAP, _GROWING_COST) if is_growing else (_RESTING_GAP, _RESTING_COST)
+        )
+        gap_s = 0 if is_growing and is_after_span else min(max(gap_share * busy_s, _SHORTEST_GAP_S), longest_gap_s)
+        # The free time is given out slowly, or a costly census would use it all before the leak has shown.
+        allowed_s = free_s * min(0.3 + busy_s / 6, 1) + cost_share * busy_s
+        if not self._count or (busy_s - self._taken_busy_s >= gap_s and self._spent_s - self._scouting_s <= allowed_s):
+            self._level_bytes = level_bytes
+            self.take(busy_s)
+
+    def take(self, busy_s: float, with_garbage: bool = False) -> None:
+        self._taken_busy_s = busy_s
+        self._alone(lambda code: self._compare(code, busy_s, with_garbage))
+
+    def take_in_worker(self, dataset: object, batches: int) -> None:
+        """A census copies pages that a forked worker shares, so after the first there is one only on growth."""
+        level_bytes = counters.resident_bytes() or 0
+        has_grown = level_bytes - self._level_bytes >= _GROWN_BYTES and batches >= _WORKER_BATCH_RATIO * self._batches
+        if has_grown or not self._batches:
+            self._alone(lambda code: self._compare_in_worker(code, dataset))
+            self._level_bytes, self._batches = counters.resident_bytes() or 0, batches
+
+    def _alone(self, compare: Callable[[UserCode], list[Changes]]) -> None:
+        if not self._guard.is_on or self._folder.is_short_of_memory or not self._lock.acquire(blocking=False):
+            return
+        try:
+            self._started = time.monotonic()
+            self._guard.run(self._record, compare)
+        finally:
+            self._spent_s, self._started = self.paused_s, None
+            self._lock.release()
+
+    def _record(self, compare: Callable[[UserCode], list[Changes]]) -> None:
+        self._count += 1
+        code = UserCode.of_this_process(self._cells())
+        loader_site = next((site for site, _ in self._loader_sites.most_common(1)), None)
+        for changes in compare(code):
+            for record in self._follower.describe(changes, code, loader_site):
+                self._journal.add(record)
+
+    def _compare(self, code: UserCode, busy_s: float, with_garbage: bool) -> list[Changes]:
+        unreached_bytes = self._level_bytes - self._follower.reached_bytes
+        if self._count <= 2:
+            self._unreached_at_start = self._unreached_at_scout = unreached_bytes
+        scouts = (
+            unreached_bytes - self._unreached_at_scout >= _SCOUT_AFTER_BYTES
+            and not self._follower.unsized_rose
+            and self._scouting_s <= _SCOUTING_COST[0] + _SCOUTING_COST[1] * busy_s
+        )
+        census = Census(
+            code, USUAL, self._user_thread, with_garbage or scouts or self._has_garbage or not gc.isenabled()
+        )
+        changes = self._read(census, None, unreached_bytes - self._unreached_at_start >= _MISSING_BYTES)
+        self._has_garbage = any(n.scope.kind == "cycle" and n.total["host"] >= _GROWN_BYTES for n in census.nodes)
+        unreached_bytes = self._level_bytes - self._follower.reached_bytes
+        if scouts and unreached_bytes - self._unreached_at_scout >= _SCOUT_AFTER_BYTES:
+            self._unreached_at_scout = unreached_bytes
+            self._scout(census)
+        return [changes]
+
+    def _compare_in_worker(self, code: UserCode, dataset: object) -> list[Changes]:
+        census = Census(code, IN_WORKER, self._user_thread, with_garbage=False)
+        changes = [self._read(census, dataset, memory_is_missing=False)]
+        containers = [n for n in census.nodes if n.items > _MANY_OBJECTS / 20 and n.total["objects"] >= _MANY_OBJECTS]
+        if self._count == 1 and containers:
+            largest = max(containers, key=lambda node: (node.path.startswith("dataset"), node.total["objects"]))
+            changes.append(self._follower.unchanging(largest, census, "copy_on_write", self._folder.now_s()))
+        return changes
+
+    def _read(self, census: Census, dataset: object, memory_is_missing: bool) -> Changes:
+        at_s = round(self._folder.now_s(), 4)
+        census.take(self._watched, dataset)
+        self._journal.add(CensusTaken(at_s, census.walk.was_sampled, census.walk.was_cut_short))
+        return self._follower.compare(census, at_s, memory_is_missing)
+
+    def _scout(self, census: Census) -> None:
+        """Libraries are too large for every census. Those of their variables that grow between two looks join it."""
+        started, before = time.monotonic(), self._library_sizes
+        self._library_sizes = sizes = {name: size for name, size in census.scout().items() if size >= _GROWN_BYTES / 2}
+        grown = [name for name, size in sizes.items() if size - (before or {}).get(name, 0) >= _GROWN_BYTES]
+        self._watched = [*self._watched, *sorted(grown, key=sizes.__getitem__)][-_MOST_WATCHED:]
+        self._scouting_s += time.monotonic() - started
