@@ -106,9 +106,8 @@ def open_profile(path: str | os.PathLike[str], lang: str | None = None, share: b
     if not is_joined and (len(folders) < 2 or max(starts_s) - min(starts_s) > _ONE_JOB_STARTS_WITHIN_S):
         return Profile([RunFolder.open(path)], lang=lang, share=share)
     if reason := why_not_one_job([read_run(folder) for folder in folders]):
-        raise PaddlememError(
-            f"{os.fspath(path)!r} is not a paddlemem run folder, and {reason}; try one inside it, like {str(folders[-1].path)!r}"
-        )
+        shown, inner = os.fspath(path), str(folders[-1].path)
+        raise PaddlememError(f"{shown!r} is not a paddlemem run folder, and {reason}; try one like {inner!r}")
     return Profile(folders, lang=lang, share=share)
 
 

@@ -101,7 +101,8 @@ def _grouped(found: Sequence[Held]) -> list[Held]:
     for held in sorted(found, key=lambda held: len(held.holder.path)):
         holder = held.holder
         key = (holder.keepers[0].frame if holder.keepers else holder.path, holder.category, holder.bound)
-        groups.setdefault(key, []).append(held)
+        # An executor caches copies of the program that grows.
+        groups.setdefault("program" if holder.category == "program" else key, []).append(held)
     return [
         group[0] if len(group) == 1 or group[0].holder.category == "program" else _merged(group)
         for group in groups.values()

@@ -1,7 +1,7 @@
 """Shares measured growth out: to holders by their size, then to holders that cannot be sized, then to bare lines."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from paddlemem import trend
 from paddlemem.analysis import thresholds, traced
@@ -91,7 +91,7 @@ def _link_lines(claims: Sequence[_Claim], lines: Sequence[_Line]) -> list[_Line]
     for claim in sorted(claims, key=lambda claim: -claim.share):
         keepers = claim.held.holder.keepers if claim.held else ()
         fed = {keeper: [line for line in rest if _feeds(line[0], keeper)] for keeper in keepers}
-        claim.keeper = max(keepers, key=lambda keeper: sum(share for _, share in fed[keeper]), default=None)
+        claim.keeper = max(keepers, key=lambda keeper: _evidence(fed[keeper], keeper), default=None)
         if claim.keeper and (claim.share >= thresholds.SUSPECT_SHARE or (claim.held and claim.held.has_unsized)):
             claim.lines = fed[claim.keeper]
             rest = [line for line in rest if line not in claim.lines]
@@ -102,6 +102,12 @@ def _link_lines(claims: Sequence[_Claim], lines: Sequence[_Line]) -> list[_Line]
             claim.lines.insert(0, like[0])
             rest.remove(like[0])
     return rest
+
+
+def _evidence(lines: Sequence[_Line], keeper: Keeper) -> tuple[float, float]:
+    """A line that allocates says more than one that only calls the function that does."""
+    direct = (share for stack, share in lines if (frame := user_frame(stack)) and _feeds((frame,), keeper))
+    return round(sum(direct), 1), round(sum(share for _, share in lines), 1)
 
 
 def _feeds(stack: Stack, keeper: Keeper) -> bool:
@@ -153,6 +159,8 @@ def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
     stacks = [stack for stack, _ in claim.lines]
     stack = next((stack for stack in stacks if user_frame(stack)), next(iter(stacks), None))
     held, rank = claim.held, judgement.stretch.log.rank
+    if held and held.holder.category == "graph" and claim.share < 2 * held.share:
+        held = replace(held, holder=replace(held.holder, category="container"))  # the graphs are the lesser part
     censuses = [census for log in judgement.censused for census in log.censuses]
     return Suspect(
         judgement.memory,

@@ -1,12 +1,12 @@
 """What is known of a holder, as plain data, so that the user's objects can be let go before any code is read."""
 
-from collections import Counter
 from dataclasses import dataclass
-from typing import cast
+from itertools import islice
+from typing import Any, cast
 
 from paddlemem.census.classes import ClassFacts, class_namespace, facts_of, instance_dict, module_file
 from paddlemem.census.take import Census
-from paddlemem.census.tree import Node, Scope, Step, total_bytes
+from paddlemem.census.tree import Node, Scope, Step, Tally, total_bytes
 from paddlemem.run.code import RawFrame
 from paddlemem.run.records import HolderKind
 
@@ -14,6 +14,7 @@ _NAMED = ("global", "local", "attribute", "inside")
 # The first of these that a holder counts is what it is.
 _KINDS_BY_COUNT: tuple[HolderKind, ...] = ("loader", "thread", "figure", "retrace", "program", "exception", "graph")
 _KINDS_BY_FAMILY: dict[str, HolderKind] = {"queue": "queue", "simple_queue": "queue", "lru": "cache"}
+_MOST_NUMBERS = 300
 _PINNING_RATIO = 4
 _SMALL_OBJECT_BYTES = 200
 
@@ -48,7 +49,7 @@ class Clue:
 def clue_for(node: Node, census: Census, kind: HolderKind | None = None) -> Clue:
     lineage = node.lineage()
     kind = kind or _kind_of(node)
-    owners = [owner for each in lineage if (owner := _owner_facts(each))]
+    owners = [facts for each in lineage if (facts := _owner_facts(each.owner))]
     files = [module_file(module) for facts in reversed(owners) for module, _ in facts.lineage[:3]]
     names = _names(lineage)
     if kind == "cycle":
@@ -82,7 +83,7 @@ def _kind_of(node: Node) -> HolderKind:
     return counted or _KINDS_BY_FAMILY.get(node.facts.family if node.facts else "") or _kind_by_size(node, total)
 
 
-def _kind_by_size(node: Node, total: Counter[str]) -> HolderKind:
+def _kind_by_size(node: Node, total: Tally) -> HolderKind:
     size_bytes = total_bytes(total)
     if total["shm"] > size_bytes / 2:
         return "shm"
@@ -116,23 +117,24 @@ def _names(lineage: list[Node]) -> list[Name]:
     last = lineage[named[-1]]
     below = [each.step for each in lineage[named[-1] + 1 :] if each.step.how != "through"]
     keys = tuple(step.name if step.how == "key" else None for step in below)
-    names = [_name(last.step, last.scope, _owner_facts(last.parent), keys)]
+    names = [_name(last.step, last.scope, last.owner, keys)]
     for each in lineage[named[-1] :]:
         rest = keys[len(keys) - (len(lineage) - 1 - each.depth) :] if each is not lineage[-1] else ()
         names += [_name(step, scope, owner, rest) for step, scope, owner in each.aliases]
     return names
 
 
-def _name(step: Step, scope: Scope, owner: ClassFacts | None, keys: tuple[str | None, ...]) -> Name:
-    owners = _class_names(owner) if owner and owner.family not in ("class", "function") else ()
+def _name(step: Step, scope: Scope, owner: object, keys: tuple[str | None, ...]) -> Name:
+    facts = _owner_facts(owner)
+    owners = _class_names(facts) if facts and facts.family != "function" else ()
     return Name(step.how, step.name, keys, scope.function if step.how == "local" else "", owners)
 
 
-def _owner_facts(node: Node | None) -> ClassFacts | None:
+def _owner_facts(owner: object) -> ClassFacts | None:
     """For a class, the facts of its instances, since its methods say `self` or `cls`."""
-    if node is None or node.facts is None:
+    if owner is None:
         return None
-    return facts_of(node.example, None) if node.facts.family == "class" else node.facts
+    return facts_of(cast(type, owner) if issubclass(type(owner), type) else type(owner), None)
 
 
 def _class_names(facts: ClassFacts) -> tuple[str, ...]:
@@ -140,11 +142,29 @@ def _class_names(facts: ClassFacts) -> tuple[str, ...]:
 
 
 def _numbers(lineage: list[Node]) -> dict[str, int]:
+    """By name, and for those in a settings object as `settings.name`."""
     namespaces = [lineage[0].scope.namespace or {}]
-    for node in lineage:
-        if node.facts and node.facts.family == "class":
-            namespaces.append(class_namespace(node.example))
-        elif node.facts and node.facts.has_dict:
-            namespaces += [class_namespace(type(node.example)), instance_dict(node.example)]
-    entries = [entry for namespace in namespaces for entry in list(dict.items(namespace))]
-    return {name: value for name, value in entries if type(name) is str and type(value) is int}
+    for node in lineage[1:]:
+        is_class = issubclass(type(node.owner), type)
+        namespaces += [class_namespace(node.owner if is_class else type(node.owner)), _attributes_of(node.owner)]
+    numbers = {}
+    for name, value in (entry for namespace in namespaces for entry in _named_entries(namespace)):
+        if type(value) is int:
+            numbers[name] = value
+        else:
+            numbers |= {
+                f"{name}.{key}": held for key, held in _named_entries(_attributes_of(value)) if type(held) is int
+            }
+    return numbers
+
+
+def _attributes_of(value: object) -> dict[Any, Any]:
+    if issubclass(type(value), dict):
+        return cast(dict[Any, Any], value)
+    facts = facts_of(type(value), None)
+    return instance_dict(value) if facts.family in ("other", "layer") and facts.has_dict and not facts.is_native else {}
+
+
+def _named_entries(namespace: dict[Any, Any]) -> list[tuple[str, object]]:
+    entries = list(islice(dict.items(namespace), _MOST_NUMBERS))
+    return [(name, value) for name, value in entries if type(name) is str and not name.startswith("__")]

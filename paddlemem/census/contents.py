@@ -25,6 +25,7 @@ _LONGEST_RECORD = 8
 _HEADER_BYTES = 16
 # The C++ side of a tensor, without its data.
 _TENSOR_BYTES = 512
+_TENSOR_ALIGNMENT = 4096
 _LAYER_PARTS = ("_sub_layers", "_parameters", "_buffers")
 _WITHOUT_ATTRIBUTES = {"scalar", "tensor", "class", "function", "layer", "queue", "lru", "program", "traces", "figure"}
 
@@ -92,6 +93,8 @@ def _ends(forward: Iterable[Any], backward: Iterable[Any], count: int, most: int
 
 
 def _entries(walk: Walk, node: Node, value: Any, weight: float) -> None:
+    if dict.__contains__(value, "__spec__") and dict.__contains__(value, "__name__"):
+        return  # a module's namespace
     count = dict.__len__(value)
     most = _MOST_NAMED_KEYS if count <= _MOST_NAMED_KEYS else walk.sample_size
     entries = _ends(dict.items(value), reversed(dict.items(value)), count, most)
@@ -226,10 +229,10 @@ def _tensor(walk: Walk, node: Node, value: Any, weight: float) -> None:
     node.own["host"] += weight * _TENSOR_BYTES
     if walk.tensors.has_graph(value):
         node.own["graph"] += weight
-    if (storage := walk.tensors.storage(value)) and walk.count_storage(node, storage, weight):
-        if storage.visible_bytes < storage.size_bytes / 2 and storage.size_bytes > 8 * _TENSOR_BYTES:
-            node.own["pinned"] += weight * storage.size_bytes
-            node.own["viewed"] += weight * storage.visible_bytes
+    storage = walk.tensors.storage(value)
+    if storage and walk.count_storage(node, storage, weight) and storage.size_bytes > _TENSOR_ALIGNMENT:
+        node.own["pinned"] += weight * storage.size_bytes
+        node.own["viewed"] += weight * storage.visible_bytes
     if (gradient := walk.tensors.gradient(value)) is not None and (storage := walk.tensors.storage(gradient)):
         walk.count_storage(node, storage, weight)
 
@@ -238,12 +241,16 @@ def _layer(walk: Walk, node: Node, value: Any, weight: float) -> None:
     """Sublayers and parameters are named as the user writes them."""
     walk.fence(namespace := instance_dict(value))
     for name, held in list(dict.items(namespace)):
-        is_dict = walk.facts(held).family == "dict"
-        if is_dict and name in _LAYER_PARTS:
+        cls = type(held)
+        if held is None or cls is bool or cls is str or cls is int:
+            continue
+        if walk.facts(held).family != "dict":
+            walk.follow(node, Step("attribute", name), held, weight)
+        elif name in _LAYER_PARTS:
             node.items += weight * dict.__len__(held)
             _named(walk, node, list(dict.items(held)), weight)
-        elif not is_dict or dict.__len__(held):
-            _named(walk, node, [(name, held)], weight)
+        elif dict.__len__(held):
+            walk.follow(node, Step("attribute", name), held, weight)
 
 
 def _program(walk: Walk, node: Node, value: Any, weight: float) -> None:

@@ -3,7 +3,8 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from paddlemem.census.syntax import Chain, Loop, Module, Use, chain_of, chains_in, last_name
+from paddlemem.census.matching import values_of
+from paddlemem.census.syntax import Chain, Loop, Module, Place, Use, chain_of, chains_in, last_name
 
 _DEEPEST_FLOW = 5
 _MOST_FEEDS = 24
@@ -64,6 +65,8 @@ def carries_a_graph(use: Use, others: Sequence[Use], module: Module) -> bool:
 
 def is_emptied(use: Use, others: Sequence[Use], module: Module) -> bool:
     """Whether the loop that fills a holder also empties it, or the function that fills it checks its length."""
+    if any(_length_limits(use, {use.chain}, only_upper=True)):
+        return True
     for other in others:
         is_reset = other.action == "assign" and other.chain == use.chain
         is_reset = is_reset and (_cuts_graph(other) or not builds_on_itself(other, module))
@@ -75,7 +78,7 @@ def is_emptied(use: Use, others: Sequence[Use], module: Module) -> bool:
     return False
 
 
-def written_bound(use: Use, others: Sequence[Use], numbers: dict[str, int]) -> int | None:
+def written_bound(use: Use, others: Sequence[Use], module: Module, numbers: dict[str, int]) -> int | None:
     """From `if len(x) < N: x.append(...)`, `if len(x) > N: x.pop(0)`, `x = x[-N:]` and `del x[:-N]`."""
     chains = {each.chain for each in others}
     near = [other for other in others if other.place.function is use.place.function and other is not use]
@@ -84,7 +87,7 @@ def written_bound(use: Use, others: Sequence[Use], numbers: dict[str, int]) -> i
         if other.action in ("remove", "assign") and other.node is not use.node:
             limits += _length_limits(other, chains)
             limits += _slice_limits(other, chains)
-    values = (_number(limit, numbers) for limit in limits)
+    values = (_number(limit, use.place, module, numbers) for limit in limits)
     return next((value for value in values if value), None)
 
 
@@ -112,12 +115,17 @@ def _slice_limits(use: Use, chains: set[Chain]) -> Iterator[ast.expr]:
                     yield limit.operand
 
 
-def _number(node: ast.expr, numbers: dict[str, int]) -> int | None:
+def _number(node: ast.expr, place: Place, module: Module, numbers: dict[str, int], detours: int = 2) -> int | None:
     if isinstance(node, ast.Constant):
         return node.value if type(node.value) is int else None
-    chain = chain_of(node)
-    is_plain = len(chain) == 1 or (len(chain) == 2 and chain[0][1] in ("self", "cls"))
-    return numbers.get(last_name(chain) or "") if is_plain else None
+    names = [name or "" for _, name in chain_of(node) if name not in ("self", "cls")]
+    if isinstance(node, ast.Name) and place.function and detours:
+        given = {
+            _number(value, use.place, module, numbers, detours - 1) for value, use in values_of(node.id, place, module)
+        }
+        if given - {None}:
+            return given.pop() if len(given) == 1 else None
+    return numbers.get(".".join(names))
 
 
 def _step_loop(use: Use, module: Module) -> Loop | None:

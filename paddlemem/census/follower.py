@@ -55,7 +55,7 @@ class Follower:
         nodes = {node.key: node for node in census.nodes}
         sizes = {key: _size_of(node) for key, node in nodes.items() if _is_notable(node)}
         changes, self.unsized_rose = Changes(), False
-        self.reached_bytes = sum(node.total["host"] for node in census.nodes if not node.parent)
+        self.reached_bytes = sum(total_bytes(node.total) for node in census.nodes if not node.parent)
         self._update_followed(nodes, sizes, at_s, census.walk.was_cut_short, changes)
         if self._previous is not None:
             self._update_candidates(census.nodes, self._previous, sizes, at_s)
@@ -63,7 +63,9 @@ class Follower:
         for key in sorted(ready, key=lambda key: -_weight(self._candidates[key]))[:_MOST_NEW_AT_ONCE]:
             self._follow(key, clue_for(nodes[key], census), self._candidates.pop(key), changes)
         for node, kind in self._suspected_by_code(census.nodes, at_s, memory_is_missing):
-            history = [(seen_s, (0, 0.0, count, {})) for count, seen_s in enumerate(self._sightings[node.key], 1)]
+            history: list[tuple[float, _Size]] = [
+                (seen_s, (0, 0.0, count, {})) for count, seen_s in enumerate(self._sightings[node.key], 1)
+            ]
             self._follow(node.key, clue_for(node, census, kind), history, changes).counts_censuses = True
         self._previous, self._previous_s = sizes, at_s
         return changes
@@ -103,7 +105,7 @@ class Follower:
                 size = (0, 0.0, followed.size[2] + 1 if is_there else 0, {})
             if size != followed.size:
                 changes.sizes.append(_record(followed.number, at_s, size))
-                self.unsized_rose |= size[2] > followed.size[2] and not followed.counts_censuses
+                self.unsized_rose |= size[2] > followed.size[2]
                 followed.rose_s = at_s if size[:3] > followed.size[:3] else followed.rose_s
                 followed.size = size
 

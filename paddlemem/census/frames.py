@@ -5,14 +5,20 @@ import sys
 from types import FrameType
 from typing import Any
 
-from paddlemem.run.code import RawFrame, first_below_runner
+from paddlemem.run.code import OWN_FOLDER, RawFrame, first_below_runner
+
+
+def stacks_by_thread() -> dict[int, list[FrameType]]:
+    """No variable here may name this call's own frame: that cycle would keep every frame above it, with its locals."""
+    return {thread: stack_of(innermost) for thread, innermost in sys._current_frames().items()}
 
 
 def stack_of(innermost: FrameType | None) -> list[FrameType]:
-    """Outermost first, without the frames that only started the code."""
+    """Outermost first, without paddlemem's own frames and those that only started the code."""
     frames = []
     while innermost:
-        frames.append(innermost)
+        if not innermost.f_code.co_filename.startswith(OWN_FOLDER):
+            frames.append(innermost)
         innermost = innermost.f_back
     frames.reverse()
     return frames[first_below_runner([place_of(frame) for frame in frames]) :]

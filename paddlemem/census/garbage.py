@@ -4,13 +4,14 @@ import gc
 import operator
 import sys
 from collections import Counter, deque
-from itertools import chain, compress, repeat, tee
+from collections.abc import Iterator
+from itertools import chain, compress, repeat
 from typing import Any
 
 from paddlemem.census.classes import ClassFacts, instance_dict
 from paddlemem.census.walk import Walk
 
-_MOST_CANDIDATES = 30_000
+_MOST_CANDIDATES = 10_000
 # Listing a generation takes 8 bytes an object, and cannot be stopped half way.
 _LARGEST_HEAP_BLOCKS = 3_000_000
 _LARGEST_CONTAINER = 2_000
@@ -39,19 +40,25 @@ def find_garbage() -> tuple[list[Any], float]:
 
 
 def _newest_objects() -> tuple[list[Any], float]:
-    """Tuples are dropped before any other thread can run: one that is still being built may have no second owner."""
-    generations = (2, 1, 0) if gc.isenabled() else (0,)
+    count, is_enabled = gc.get_count()[0], gc.isenabled()
     newest: deque[Any] = deque(maxlen=_MOST_CANDIDATES)
-    count = gc.get_count()[0]
-    for generation in generations:
+    for generation in (2, 1, 0) if is_enabled else (0,):
         newest.extend(_without_tuples(generation))
-    is_partial = not gc.isenabled() and len(newest) == _MOST_CANDIDATES
-    return [each for each in newest if each is not newest], max(count / _MOST_CANDIDATES, 1) if is_partial else 1
+    candidates = list(newest)
+    newest.clear()  # it is among the newest objects, and so holds itself
+    is_partial = not is_enabled and len(candidates) == _MOST_CANDIDATES
+    return candidates, max(count / _MOST_CANDIDATES, 1) if is_partial else 1
 
 
-def _without_tuples(generation: int) -> Any:
-    objects, again = tee(chain.from_iterable(map(gc.get_objects, [generation])))
-    return compress(objects, map(operator.is_not, map(type, again), repeat(tuple)))
+def _without_tuples(generation: int) -> Iterator[Any]:
+    """Lists, filters and lets go within one call into C, where no other thread runs.
+
+    A tuple that another thread is still building may have no second owner.
+    """
+    objects: list[Any] = []
+    listing: Iterator[Any] = filter(None, map(objects.extend, map(gc.get_objects, [generation])))
+    others = compress(objects, map(operator.is_not, map(type, objects), repeat(tuple)))
+    return chain(listing, others, filter(None, map(list.clear, [objects])))
 
 
 def _edges_of(candidate: Any, candidates: list[Any], index: dict[int, int]) -> list[int]:

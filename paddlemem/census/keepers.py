@@ -38,7 +38,7 @@ class CodeReader:
     def keeping(self, clue: Clue) -> Keeping:
         if clue.site:
             return Keeping((self._keeper_at(clue.site),))
-        if clue.kind in ("output", "traceback", "onednn"):
+        if clue.kind in ("output", "traceback"):
             return Keeping()
         if calls := self._making_calls(clue):
             return Keeping(calls)
@@ -53,7 +53,9 @@ class CodeReader:
         """For what is kept by the mere making of it."""
         if clue.kind == "thread" and not clue.names:
             return self._calls(clue, clue.words[:1], also_as_argument=True)
-        names = {"figure": _FIGURE_CALLS, "allocator": ALLOCATORS, "retrace": clue.words}.get(clue.kind)
+        names = {"figure": _FIGURE_CALLS, "allocator": ALLOCATORS, "retrace": clue.words, "onednn": ("run",)}.get(
+            clue.kind
+        )
         return self._calls(clue, names) if names else ()
 
     def _stores(
@@ -64,7 +66,11 @@ class CodeReader:
             matches = uses_of(clue.names, module)
             uses = [use for _, use in matches]
             for score, use in matches:
-                if keeps(use, uses, module):
+                # Setting an item of a list only replaces it.
+                is_replacing = (
+                    clue.container in ("list", "deque") and use.action == "add" and isinstance(use.node, ast.Assign)
+                )
+                if keeps(use, uses, module) and not is_replacing:
                     is_repeated = bool(
                         use.place.loops or (use.place.function and use.place.function.name != "__init__")
                     )
@@ -83,8 +89,8 @@ class CodeReader:
         if not self._code.has(rivals[0][2].file):
             # A library's own method stores it, so the line to change is the one that calls that method.
             methods = {use.place.function.name for use, _, _ in rivals if use.place.function}
-            return Keeping(self._calls(clue, methods) or keepers)
-        bounds = [flow.written_bound(use, uses, clue.numbers) for use, uses, _ in rivals]
+            return Keeping(self._calls(clue, methods) or (*keepers[:1], *self._handing_over(clue)))
+        bounds = [flow.written_bound(*rival, clue.numbers) for rival in rivals]
         return Keeping(keepers, max(bounds) if all(bounds) else None, any(flow.is_emptied(*rival) for rival in rivals))  # type: ignore[type-var]
 
     def _calls(self, clue: Clue, names: Collection[str], also_as_argument: bool = False) -> tuple[Keeper, ...]:
@@ -97,6 +103,16 @@ class CodeReader:
                         found.append((use, module))
         found.sort(key=lambda pair: (not pair[0].place.loops, not pair[0].place.function))
         return tuple(self._keeper(*pair) for pair in found[:_MOST_KEEPERS])
+
+    def _handing_over(self, clue: Clue) -> list[Keeper]:
+        """Calls on an object along the path, as in `log.debug(x)`. Only a trace can tell whether one is the keeper."""
+        calls = [
+            (use, module)
+            for module in self._modules_with(clue.words[:-1], replace(clue, names=()), search_widely=False)
+            for use in module.uses
+            if use.action == "call" and last_name(use.chain[:-1]) in clue.words[:-1]
+        ]
+        return [self._keeper(*pair) for pair in calls[: 4 * _MOST_KEEPERS]]
 
     def _keeper(self, use: Use, module: Module) -> Keeper:
         function = use.place.function.name if use.place.function else "<module>"

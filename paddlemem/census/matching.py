@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 from paddlemem.census.clues import Name
 from paddlemem.census.syntax import Chain, Function, Module, Place, Use, chain_of, last_name
@@ -30,18 +31,22 @@ def _meanings(chain: Chain, place: Place, module: Module, detours: int) -> Itera
 
 
 def _sources_of(name: str | None, place: Place, module: Module) -> Iterator[tuple[Chain, Place]]:
-    """The chains that a variable is set to, and those that callers pass for it."""
+    for value, use in values_of(name, place, module):
+        if meant := _item_of(value) if isinstance(use.node, ast.For) else chain_of(value):
+            yield meant, use.place
+
+
+def values_of(name: str | None, place: Place, module: Module) -> Iterator[tuple[ast.expr, Use]]:
+    """What a variable is set to, and what callers pass for it."""
     function = place.function
     parameters = [argument.arg for argument in _parameters(function)] if function else []
     for use in module.uses:
-        if use.action == "assign" and use.place.function is function and use.chain == (("name", name),):
-            if meant := _item_of(use.value) if isinstance(use.node, ast.For) else chain_of(use.value):
-                yield meant, use.place
-        elif function and name in parameters and isinstance(call := use.node, ast.Call) and use.action == "call":
-            if last_name(use.chain) == function.name:
-                position = parameters.index(name) - (parameters[0] in ("self", "cls"))
-                given = [*call.args[position : position + 1], *(k.value for k in call.keywords if k.arg == name)]
-                yield from ((meant, use.place) for meant in map(chain_of, given) if meant)
+        if use.action == "assign" and use.place.function is function and use.chain == (("name", name),) and use.value:
+            yield use.value, use
+        elif function and name in parameters and use.action == "call" and last_name(use.chain) == function.name:
+            call, position = cast(ast.Call, use.node), parameters.index(name) - (parameters[0] in ("self", "cls"))
+            given = [*call.args[position : position + 1], *(k.value for k in call.keywords if k.arg == name)]
+            yield from ((value, use) for value in given)
 
 
 def _item_of(iterable: ast.expr | None) -> Chain:

@@ -1,6 +1,7 @@
 """One census: the roots, in the order in which the user would think of them."""
 
 import contextlib
+import functools
 import re
 import sys
 import threading
@@ -10,36 +11,39 @@ from types import FrameType, FunctionType, MethodType
 from typing import Any
 
 from paddlemem.census import contents, frames
-from paddlemem.census.classes import ClassFacts, class_namespace, instance_dict, module_namespace
+from paddlemem.census.classes import ClassFacts, instance_dict, module_file, module_namespace
 from paddlemem.census.garbage import closing_attributes, find_garbage
 from paddlemem.census.paddle_objects import onednn_cache
-from paddlemem.census.tree import Node, Scope, Step, add_up, total_bytes
+from paddlemem.census.scout import LibraryName
+from paddlemem.census.tree import Node, Scope, Step, add_up
 from paddlemem.census.walk import Budget, Walk, plain_size
-from paddlemem.run.code import OWN_FOLDER, UserCode
-
-LibraryName = tuple[str, str]  # module and variable
+from paddlemem.run.code import UserCode
 
 USUAL = Budget(objects=20_000, sample=192, seconds=2.0)
 # Touching an object in a forked worker copies its page.
 IN_WORKER = Budget(objects=3_000, sample=48, seconds=1.0)
-_SCOUTING_OBJECTS = 40_000
 _MOST_GARBAGE = 4_000
 _IPYTHON_OUTPUT = re.compile(r"_{1,3}|_\d+|_oh|Out")
 _IPYTHON_OWN = re.compile(r"_i{1,3}|_i\d+|_ih|_dh|In|exit|quit|get_ipython|open")
-_LIBRARY_HOLDERS = {"list", "dict", "set", "deque", "queue", "lru", "other"}
 # Library state that users fill without naming it.
 _ALWAYS_WATCHED = (("paddle.pir.core", "_main_program_"), ("paddle.base.framework", "_main_program_"))
 _FROZEN_SWITCH_S = 0.5
 
 
 class Census:
-    """Refers to the user's objects, so it must be dropped as soon as it has been read."""
+    """Refers to the user's objects until its `with` block ends, even if a traceback keeps the census itself."""
 
     def __init__(self, code: UserCode, budget: Budget, user_thread: int, with_garbage: bool) -> None:
         self.walk = Walk(code, budget, contents.visit)
         self.files: list[str] = []  # those of the running functions, innermost first
         self.cycle: list[tuple[ClassFacts, str]] = []
         self._user_thread, self._with_garbage = user_thread, with_garbage
+
+    def __enter__(self) -> "Census":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.walk.let_go()
 
     @property
     def nodes(self) -> list[Node]:
@@ -62,54 +66,20 @@ class Census:
             self._garbage(garbage[-_MOST_GARBAGE:], garbage_weight * max(len(garbage) / _MOST_GARBAGE, 1))
         add_up(self.nodes)
 
-    def scout(self) -> dict[LibraryName, float]:
-        """The size of each variable of every library, beyond what the user's names reach. Spoils this census."""
-        names = [
-            (module, name)
-            for module, namespace in _namespaces()
-            if not self._is_users(module, namespace) and not module.startswith(("paddlemem", "IPython", "ipykernel"))
-            for name, value in list(namespace.items())
-            if self._may_hold(module, name, value)
-        ]
-        first = len(self.nodes)
-        self.walk.start_over(Budget(_SCOUTING_OBJECTS, 16, 2.0))
-        with _others_frozen(threading.get_ident() != self._user_thread):
-            self._libraries(names)
-        add_up(self.nodes[first:])
-        return {(n.scope.prefix[:-1], n.step.name): total_bytes(n.total) for n in self.nodes[first:] if not n.parent}
-
-    def _may_hold(self, module: str, name: object, value: object) -> bool:
-        if type(name) is not str or name.startswith("__") or type(value) is FunctionType:
-            return False
-        facts = self.walk.facts(value)
-        if facts.family == "class":
-            namespace = class_namespace(value)  # type: ignore[arg-type]
-            is_home = type(namespace.get("__module__")) is str and namespace["__module__"] == module
-            held = (each for key, each in namespace.items() if not key.startswith("__"))
-            return is_home and any(self.walk.facts(each).family in ("list", "dict", "deque") for each in held)
-        is_instance = facts.family != "other" or (
-            facts.has_dict and not facts.is_native and facts.lineage[0][0] != "typing"
-        )
-        return facts.family in _LIBRARY_HOLDERS and is_instance and plain_size(value) is None
-
     def _fence_running_frames(self) -> list[FrameType]:
         """Returns the user's stack."""
-        for thread, innermost in sys._current_frames().items():
-            stack = [f for f in frames.stack_of(innermost) if not f.f_code.co_filename.startswith(OWN_FOLDER)]
-            self.walk.thread_frames[thread] = stack
+        self.walk.thread_frames = frames.stacks_by_thread()
+        for stack in self.walk.thread_frames.values():
             for frame in stack:
                 self.walk.fence(frame)
         stack = self.walk.thread_frames.pop(self._user_thread, [])
         self.files = list(dict.fromkeys(frame.f_code.co_filename for frame in reversed(stack)))
         return stack
 
-    def _is_users(self, module: str, namespace: dict[str, Any]) -> bool:
-        file = namespace.get("__file__")
-        return module in ("__main__", "__mp_main__") or (type(file) is str and self.walk.code.has(file))
-
     def _user_namespaces(self, stack: list[FrameType]) -> list[tuple[str, dict[str, Any]]]:
         """`%run` and `exec` run code in a namespace that is no module's."""
-        modules = [(name, namespace) for name, namespace in _namespaces() if self._is_users(name, namespace)]
+        names = _user_modules(tuple(sys.modules), self.walk.code.library_folders)
+        modules = [(name, module_namespace(sys.modules.get(name))) for name in names]
         running = [("__main__", frame.f_globals) for frame in stack if self.walk.code.has(frame.f_code.co_filename)]
         by_id = {id(namespace): (name, namespace) for name, namespace in [*running, *modules]}
         return sorted(by_id.values(), key=lambda pair: not pair[0].endswith("main__"))
@@ -156,7 +126,7 @@ class Census:
             namespace = module_namespace(sys.modules.get(module))
             scope = Scope(f"{module}.", "", str(namespace.get("__file__")), namespace, "library")
             self._variable(Step("global", name), scope, namespace.get(name))
-        self.walk.run()
+            self.walk.run(self.walk.budget.objects // 4)
 
     def _unnamed(self, namespaces: list[tuple[str, dict[str, Any]]]) -> None:
         walk = self.walk
@@ -183,11 +153,13 @@ class Census:
             for each in garbage:
                 self.walk.put(root, each, weight)
             self.walk.run()
-            root.items = len(garbage) * weight
+            root.items, root.bound, root.site = len(garbage) * weight, None, None
 
 
-def _namespaces() -> list[tuple[str, dict[str, Any]]]:
-    return [(name, module_namespace(module)) for name, module in list(sys.modules.items()) if type(name) is str]
+@functools.lru_cache(maxsize=1)
+def _user_modules(loaded: tuple[str, ...], library_folders: tuple[str, ...]) -> list[str]:
+    code = UserCode(library_folders, {})
+    return [name for name in loaded if name in ("__main__", "__mp_main__") or code.has(module_file(name))]
 
 
 def _job_of(thread: threading.Thread, facts: ClassFacts) -> tuple[str, str]:

@@ -9,15 +9,21 @@ from paddlemem.census.walk import Budget
 from paddlemem.run.code import UserCode
 from paddlemem.run.records import CensusTaken, Holder, HolderSize
 
+Top = tuple[list[tuple[Holder, HolderSize]], HolderSize, CensusTaken]
+
 _THOROUGH = Budget(objects=200_000, sample=512, seconds=10.0)
 # A variable is shown as the path to one of its parts, if that is nearly all of it.
 _MAIN_PART_SHARE = 0.9
 
 
-def top_holders(code: UserCode, most: int) -> tuple[list[tuple[Holder, HolderSize]], HolderSize, CensusTaken]:
+def top_holders(code: UserCode, most: int) -> Top:
     """The largest holders, with those on devices first; the sum of all; and how thorough the census was."""
-    census = Census(code, _THOROUGH, threading.get_ident(), with_garbage=True)
-    census.take()
+    with Census(code, _THOROUGH, threading.get_ident(), with_garbage=True) as census:
+        census.take()
+        return _largest(census, most)
+
+
+def _largest(census: Census, most: int) -> Top:
     roots = [node for node in census.nodes if not node.parent]
     roots.sort(key=lambda node: (not any(":" in place for place in node.total), -total_bytes(node.total)))
     shown = [node for node in roots if total_bytes(node.total) >= 2**16 or node.total["graph"] or node.total["figure"]]

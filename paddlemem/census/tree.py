@@ -1,7 +1,6 @@
 """The result of a walk: a tree of paths, where one node stands for all the objects that its path leads to."""
 
 import json
-from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 from paddlemem.census.classes import ClassFacts
@@ -11,6 +10,11 @@ from paddlemem.run.code import RawFrame
 UNSIZED = ("graph", "loader", "thread", "figure", "program", "retrace", "onednn", "allocator", "extension")
 _COUNTS = frozenset((*UNSIZED, "objects", "exception", "viewed", "pinned"))
 _LONGEST_KEY = 40
+
+
+class Tally(dict[str, float]):
+    def __missing__(self, name: str) -> float:
+        return 0.0
 
 
 class Step(NamedTuple):
@@ -51,13 +55,14 @@ class Node:
         self.waiting: list[tuple[Any, float]] = []  # objects to visit, and how many each stands for
         self.children = self.visited = 0
         self.items = 0.0
-        self.own: Counter[str] = Counter()
-        self.total: Counter[str] = self.own  # with all that is below, once the walk is summed
+        self.own = Tally()
+        self.total = self.own  # with all that is below, once the walk is summed
         self.facts: ClassFacts | None = None
         self.example: Any = None
+        self.owner: Any = None  # the first object in which this step was found
         self.bound: int | None = None
         self.site: RawFrame | None = None
-        self.aliases: tuple[tuple[Step, Scope, ClassFacts | None], ...] = ()
+        self.aliases: tuple[tuple[Step, Scope, Any], ...] = ()
 
     @property
     def key(self) -> tuple[str, str, int]:
@@ -69,22 +74,22 @@ class Node:
         return [*(self.parent.lineage() if self.parent else []), self]
 
 
-def bytes_by_place(tally: Counter[str]) -> dict[str, int]:
+def bytes_by_place(tally: Tally) -> dict[str, int]:
     return {place: round(size) for place, size in tally.items() if place not in _COUNTS and size >= 1}
 
 
-def total_bytes(tally: Counter[str]) -> float:
+def total_bytes(tally: Tally) -> float:
     return sum(size for place, size in tally.items() if place not in _COUNTS)
 
 
-def unsized_count(tally: Counter[str]) -> int:
+def unsized_count(tally: Tally) -> int:
     return round(sum(count for name, count in tally.items() if name in UNSIZED))
 
 
 def add_up(nodes: list[Node]) -> None:
     """`nodes` has parents before their children."""
     for node in nodes:
-        node.total = node.own.copy() if node.children else node.own
+        node.total = Tally(node.own) if node.children else node.own
     for node in reversed(nodes):
         if node.parent:
             for name, value in node.total.items():

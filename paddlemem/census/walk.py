@@ -6,9 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any
 
-from paddlemem.census.classes import ClassFacts, facts_of, module_namespace
+from paddlemem.census.classes import ClassFacts, facts_of
 from paddlemem.census.paddle_objects import Storage, Tensors
 from paddlemem.census.tree import ANY, Node, Scope, Step
 from paddlemem.run.code import UserCode
@@ -38,23 +39,25 @@ class Walk:
         self.code, self.budget, self._visit_contents = code, budget, visit
         self.nodes: list[Node] = []
         self.tensors = Tensors()
-        self.thread_frames: dict[int, Any] = {}
+        self.thread_frames: dict[int, list[FrameType]] = {}
         self.was_sampled = self.was_cut_short = False
         self.group_size = 1
         self._by_step: dict[tuple[int, Step, str], Node] = {}
         self._queue: list[tuple[int, int, Node]] = []
+        self._visiting: object = None
         self._order = itertools.count()
         self._facts: dict[int, ClassFacts] = {}
         self._storages: dict[tuple[str, int], tuple[Node, float]] = {}
         # Holding the objects keeps their ids from being used again.
         self._seen: dict[int, tuple[Any, Node | None]] = {}
         self._deadline = time.monotonic() + budget.seconds
-        for module in list(sys.modules.values()):
-            self.fence(module_namespace(module))
 
-    def start_over(self, budget: Budget) -> None:
-        """Goes on with a new budget. What has been counted stays counted."""
-        self.budget, self._deadline = budget, time.monotonic() + budget.seconds
+    def let_go(self) -> None:
+        for node in self.nodes:
+            node.example, node.owner, node.waiting, node.aliases, node.scope = None, None, [], (), Scope()
+        self._visiting = None
+        for table in (self._seen, self._by_step, self._queue, self._facts, self.thread_frames, self.nodes):
+            table.clear()
 
     def facts(self, value: object) -> ClassFacts:
         cls = type(value)
@@ -117,6 +120,7 @@ class Walk:
             _note_alias(seen[1], node)
             return
         self._seen[id(value)] = value, node
+        self._visiting = value
         if node.facts is None:
             node.facts, node.example = self.facts(value), value
         self._visit_contents(self, node, value, weight)
@@ -155,6 +159,7 @@ class Walk:
             step = ANY
         if (child := self._by_step.get((id(node), step, ""))) is None:
             child = self._by_step[id(node), step, ""] = Node(node, step, node.scope)
+            child.owner = self._visiting
             node.children += 1
             self.nodes.append(child)
         return child
@@ -193,4 +198,4 @@ def _earlier_link(node: Node, step: Step) -> Node | None:
 def _note_alias(first: Node | None, second: Node) -> None:
     is_named = second.step.how in ("global", "local", "attribute", "inside")
     if first and is_named and len(first.aliases) < _MOST_ALIASES:
-        first.aliases += ((second.step, second.scope, second.parent.facts if second.parent else None),)
+        first.aliases += ((second.step, second.scope, second.owner),)

@@ -16,6 +16,8 @@ from paddlemem.run.records import GroupMemory, Role
 _PSS_TIME_SHARE = 0.02
 # Workers that start or end shift every share, which is worth a fresh reading sooner.
 _PSS_TIME_SHARE_ON_CHANGE = 0.2
+# Only these readings show the pages that workers copy, and a short run needs enough of them too.
+_EARLY_S = 20.0
 # Listing mappings is cheaper, and a short run needs several readings.
 _SHM_TIME_SHARE = 0.05
 # A process that was only forked may still turn into another program.
@@ -54,6 +56,7 @@ class TreeSampler:
         self._members: dict[psutil.Process, _Member] = {}
         self._exact_at = self._exact_cost_s = 0.0
         self._shares_shifted = False
+        self._started = time.monotonic()
         self._shm_bytes: int | None = None
         self.rank_pids: frozenset[int] = frozenset()  # these may have been started like workers, and are none
         self._next_shm_reading = 0.0
@@ -62,7 +65,8 @@ class TreeSampler:
         now, previous = time.monotonic(), self._members
         self._members = {process: previous.get(process) or _Member(now) for process in self._processes()}
         self._shares_shifted |= self._members.keys() != previous.keys()
-        share = _PSS_TIME_SHARE_ON_CHANGE if self._shares_shifted else _PSS_TIME_SHARE
+        is_early = now - self._started < _EARLY_S and any(member.role == "worker" for member in self._members.values())
+        share = _PSS_TIME_SHARE_ON_CHANGE if self._shares_shifted or is_early else _PSS_TIME_SHARE
         if now - self._exact_at >= self._exact_cost_s / share:
             self._read_exactly()
         rows: dict[tuple[Role, int], list[tuple[int, int, int, int]]] = defaultdict(list)

@@ -16,8 +16,8 @@ _SMALL_OBJECT_BYTES = 32
 _HEAP_TOTAL = re.compile(rb'<(?:total|system) type="(fast|rest|mmap|current)"(?: count="\d+")? size="(\d+)"')
 
 
-def resident_bytes() -> int | None:
-    """Anonymous resident memory, or None without /proc."""
+def resident_bytes(with_mapped: bool = False) -> int | None:
+    """Anonymous resident memory, or None without /proc. `with_mapped` adds files and /dev/shm."""
     try:
         descriptor = os.open("/proc/self/statm", os.O_RDONLY)
     except OSError:
@@ -26,7 +26,7 @@ def resident_bytes() -> int | None:
         _, resident, file_backed, *_ = os.read(descriptor, 128).split()
     finally:
         os.close(descriptor)
-    return (int(resident) - int(file_backed)) * mmap.PAGESIZE
+    return (int(resident) - (0 if with_mapped else int(file_backed))) * mmap.PAGESIZE
 
 
 class HeapCounter:

@@ -1,6 +1,7 @@
 """Takes censuses when they are worth their cost, and writes down the holders that grow."""
 
 import gc
+import itertools
 import threading
 import time
 from collections import Counter
@@ -9,7 +10,9 @@ from types import FrameType
 
 from paddlemem.census import frames
 from paddlemem.census.follower import Changes, Follower
-from paddlemem.census.take import IN_WORKER, USUAL, Census, LibraryName
+from paddlemem.census.scout import LibraryName, count_library_items
+from paddlemem.census.take import IN_WORKER, USUAL, Census
+from paddlemem.census.tree import total_bytes
 from paddlemem.probe import counters
 from paddlemem.probe.guard import Guard
 from paddlemem.run.code import CellSource, RawFrame, UserCode
@@ -22,10 +25,13 @@ _RESTING_GAP, _GROWING_GAP = (1 / 4, 120.0), (1 / 12, 10.0)
 _SHORTEST_GAP_S = 0.02
 # They may take this long, and this share of the busy time besides.
 _RESTING_COST, _GROWING_COST = (0.4, 0.002), (2.5, 0.015)
-_SCOUTING_COST = (1.0, 0.003)
+_SCOUTING_COST = (0.6, 0.003)
 _MISSING_BYTES = 4 * 2**20
 _SCOUT_AFTER_BYTES = 12 * 2**20
-_MOST_WATCHED = 12
+_MOST_WATCHED = 8
+_LEVELS_KEPT = 12
+# With padding and gaps, a process can grow by this many times what it keeps.
+_OVERHEAD_RATIO = 2.5
 _WORKER_BATCH_RATIO = 1.2
 _MANY_OBJECTS = 20_000
 
@@ -39,12 +45,12 @@ class Holders:
         self._lock = threading.Lock()
         self._follower = Follower()
         self._loader_sites: Counter[RawFrame] = Counter()
-        self._library_sizes: dict[LibraryName, float] | None = None
+        self._library_items: dict[LibraryName, int] = {}
         self._watched: list[LibraryName] = []
         self._has_garbage = False
-        self._count = self._level_bytes = self._batches = 0
+        self._count = self._scouts = self._level_bytes = self._batches = 0
         self._taken_busy_s = self._spent_s = self._scouting_s = 0.0
-        self._unreached_at_start = self._unreached_at_scout = 0.0
+        self._levels: list[tuple[int, float]] = []  # of the process and of its variables, at the last censuses
         self._started: float | None = None
 
     @property
@@ -102,32 +108,36 @@ class Holders:
                 self._journal.add(record)
 
     def _compare(self, code: UserCode, busy_s: float, with_garbage: bool) -> list[Changes]:
-        unreached_bytes = self._level_bytes - self._follower.reached_bytes
-        if self._count <= 2:
-            self._unreached_at_start = self._unreached_at_scout = unreached_bytes
-        scouts = (
-            unreached_bytes - self._unreached_at_scout >= _SCOUT_AFTER_BYTES
-            and not self._follower.unsized_rose
-            and self._scouting_s <= _SCOUTING_COST[0] + _SCOUTING_COST[1] * busy_s
-        )
-        census = Census(
-            code, USUAL, self._user_thread, with_garbage or scouts or self._has_garbage or not gc.isenabled()
-        )
-        changes = self._read(census, None, unreached_bytes - self._unreached_at_start >= _MISSING_BYTES)
-        self._has_garbage = any(n.scope.kind == "cycle" and n.total["host"] >= _GROWN_BYTES for n in census.nodes)
-        unreached_bytes = self._level_bytes - self._follower.reached_bytes
-        if scouts and unreached_bytes - self._unreached_at_scout >= _SCOUT_AFTER_BYTES:
-            self._unreached_at_scout = unreached_bytes
-            self._scout(census)
+        """Memory that keeps rising where no census reaches is looked for in garbage and in libraries."""
+        missing_bytes, is_rising = self._missing_bytes()
+        scouts = is_rising and missing_bytes >= _SCOUT_AFTER_BYTES and not self._follower.unsized_rose
+        scouts = scouts and self._scouting_s <= _SCOUTING_COST[0] + _SCOUTING_COST[1] * busy_s
+        if scouts:
+            self._scout(code)
+        with_garbage = with_garbage or self._has_garbage or not gc.isenabled() or (scouts and self._scouts % 3 == 1)
+        with Census(code, USUAL, self._user_thread, with_garbage) as census:
+            changes = self._read(census, None, missing_bytes >= _MISSING_BYTES)
+            self._has_garbage = any(
+                n.scope.kind == "cycle" and total_bytes(n.total) >= _GROWN_BYTES for n in census.nodes
+            )
+        self._levels = [*self._levels[-_LEVELS_KEPT:], (self._level_bytes, self._follower.reached_bytes)]
         return [changes]
 
+    def _missing_bytes(self) -> tuple[float, bool]:
+        """How much more the process has grown than its variables could explain, and whether it did so each time."""
+        if len(self._levels) < 2:
+            return 0.0, False
+        (first_level, first_reached), (level, reached) = self._levels[0], self._levels[-1]
+        rises = sum(later[0] - earlier[0] >= _GROWN_BYTES for earlier, later in itertools.pairwise(self._levels[-4:]))
+        return level - first_level - _OVERHEAD_RATIO * max(reached - first_reached, 0), rises >= 2
+
     def _compare_in_worker(self, code: UserCode, dataset: object) -> list[Changes]:
-        census = Census(code, IN_WORKER, self._user_thread, with_garbage=False)
-        changes = [self._read(census, dataset, memory_is_missing=False)]
-        containers = [n for n in census.nodes if n.items > _MANY_OBJECTS / 20 and n.total["objects"] >= _MANY_OBJECTS]
-        if self._count == 1 and containers:
-            largest = max(containers, key=lambda node: (node.path.startswith("dataset"), node.total["objects"]))
-            changes.append(self._follower.unchanging(largest, census, "copy_on_write", self._folder.now_s()))
+        with Census(code, IN_WORKER, self._user_thread, with_garbage=False) as census:
+            changes = [self._read(census, dataset, memory_is_missing=False)]
+            large = [n for n in census.nodes if n.items > _MANY_OBJECTS / 20 and n.total["objects"] >= _MANY_OBJECTS]
+            if self._count == 1 and large:
+                largest = max(large, key=lambda node: (node.path.startswith("dataset"), node.total["objects"]))
+                changes.append(self._follower.unchanging(largest, census, "copy_on_write", self._folder.now_s()))
         return changes
 
     def _read(self, census: Census, dataset: object, memory_is_missing: bool) -> Changes:
@@ -136,10 +146,11 @@ class Holders:
         self._journal.add(CensusTaken(at_s, census.walk.was_sampled, census.walk.was_cut_short))
         return self._follower.compare(census, at_s, memory_is_missing)
 
-    def _scout(self, census: Census) -> None:
-        """Libraries are too large for every census. Those of their variables that grow between two looks join it."""
-        started, before = time.monotonic(), self._library_sizes
-        self._library_sizes = sizes = {name: size for name, size in census.scout().items() if size >= _GROWN_BYTES / 2}
-        grown = [name for name, size in sizes.items() if size - (before or {}).get(name, 0) >= _GROWN_BYTES]
-        self._watched = [*self._watched, *sorted(grown, key=sizes.__getitem__)][-_MOST_WATCHED:]
+    def _scout(self, code: UserCode) -> None:
+        started, before = time.monotonic(), self._library_items
+        self._library_items = counts = count_library_items(code)
+        risen = {name: count - before.get(name, 0) for name, count in counts.items()} if before else {}
+        grown = sorted((name for name in risen if risen[name] > 0), key=risen.__getitem__)
+        self._watched = list(dict.fromkeys([*self._watched, *grown]))[-_MOST_WATCHED:]
+        self._scouts += 1
         self._scouting_s += time.monotonic() - started

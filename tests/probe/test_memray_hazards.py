@@ -86,7 +86,7 @@ def test_a_failed_start_turns_tracing_off_and_leaves_memray_usable():
         def start_on_a_full_disk(*arguments):
             resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
             try:
-                start(capture)
+                start(*arguments)
             finally:
                 resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         tracker.start = start_on_a_full_disk
