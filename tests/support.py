@@ -29,6 +29,11 @@ def with_model(code):
     return SMALL_MODEL + textwrap.dedent(code)
 
 
+def paced(code):
+    """Also defines `paced_step`, which takes about as long as a real step."""
+    return with_model("import time\ndef paced_step(x=None): train_step(x); time.sleep(0.01)") + textwrap.dedent(code)
+
+
 def line_of(text, code):
     (number,) = [number for number, line in enumerate(code.splitlines(), 1) if text in line]
     return number

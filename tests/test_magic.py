@@ -130,7 +130,9 @@ def test_an_interrupt_stops_run_all_and_the_profile_is_shown(kernel, wait):
         ("%%paddlemem -o .", "already exists"),
         ("%%paddlemem --name 'open", "No closing quotation"),
         ("%paddlemem stop", "no recording is running"),
-        ("%paddlemem", "write start, stop or last"),
+        ("%paddlemem", "write start, stop, last or top"),
+        ("%paddlemem top many", "invalid int value"),
+        ("%%paddlemem --join", "name it with -o"),
     ],
 )
 def test_bad_input_gets_one_line_before_any_code_runs(kernel, first_line, cause):
@@ -175,6 +177,39 @@ def test_a_leak_under_the_time_magic_has_its_cell_line(kernel):
 def test_a_script_run_with_a_shell_escape_is_profiled(kernel):
     kernel.run(f"%%writefile job.py\n{SMALL_MODEL}{LEAK}")
     assert "job.py:12" in kernel.run(f"%%paddlemem\n!'{sys.executable}' job.py").card
+
+
+def test_a_script_under_run_names_its_holder(kernel):
+    kernel.run(f"%%writefile ran.py\n{SMALL_MODEL}{LEAK.replace('kept', 'in_script')}")
+    kernel.run("%%paddlemem\n%run ran.py")
+    top = kernel.last_report()["suspects"][0]
+    assert (top["holder"], top["kept_at"]) == ("in_script", {"file": "ran.py", "line": 12})
+
+
+def test_top_lists_variables_outputs_and_the_last_traceback(kernel):
+    kernel.run("%reset -f out\ntable = {'<b>': np.ones(2**25)}")
+    kernel.run("np.ones(2**24)")
+    kernel.run("def fail(batch): 1 / 0\nfail(np.ones(3 * 2**22))")
+    outcome = kernel.run("%paddlemem top 30")
+    (shown,) = outcome.displays.values()
+    for row in (r'table\["<b>"\] +256 MiB', "Out +128 MiB", "sys.last_traceback +96 MiB"):
+        assert re.search(row, shown["text/plain"]), shown["text/plain"]
+    assert "<b>" not in outcome.card
+    kernel.run("del table\n%reset -f out\n1 / 0")
+    assert not re.search("^(table|Out|sys.last.*MiB)", kernel.run("%paddlemem top 30").displays[0]["text/plain"], re.M)
+
+
+@pytest.mark.parametrize(
+    ("cell", "holder"),
+    [("results.append(np.ones(2**21))", "results"), ("np.ones(2**21)", "Out"), ("latest = np.ones(2**21)", None)],
+)
+def test_a_cell_that_leaves_more_behind_each_time_is_a_suspect(kernel, cell, holder):
+    kernel.run("%paddlemem start\nresults = []")
+    counts = [kernel.run(cell).count for _ in range(4)]
+    stop = kernel.run("%paddlemem stop")
+    found = kernel.last_report()
+    assert [(s["holder"], s["cell"]) for s in found["suspects"]] == ([(holder, f"Cell {counts[-1]}")] if holder else [])
+    assert ("leaves 16 MiB more in RAM each time" in stop.card) == bool(holder)
 
 
 def test_the_result_is_shown_after_the_cell_clears_its_output(kernel):

@@ -1,6 +1,6 @@
 """Whole training programs: leaks, their repaired twins, and healthy runs that look like leaks.
 
-The names and the `# leak N:` marks are model-labelled. Each repaired twin was checked to stop growing.
+The names, the holders and the `# leak N:` marks are model-labelled. Each repaired twin was checked to stop growing.
 """
 
 import dataclasses
@@ -16,18 +16,42 @@ from paddlemem.run.reader import read_run
 from tests.support import profile_script
 
 PROGRAMS = Path(__file__).with_name("programs")
-# memray does not see a malloc called through ctypes, and a loader's own thread runs no marked line.
-WITHOUT_A_LINE = {"leak_native_malloc", "leak_dataloader_break"}
+# The holder of each leak, largest first, and its kind.
+HOLDERS = {
+    "leak_beside_ring_buffer": {"summaries": "container"},
+    "leak_closure_image_cache": {"augment.<rotated>": "container"},
+    "leak_cycle_gc_disabled": {"Batch.meter → Meter.batch": "cycle"},
+    "leak_dataloader_break": {"Thread(_thread_loop)": "loader"},
+    "leak_dataloader_worker": {"dataset.transform.partners": "container"},
+    "leak_eval_phase_metric": {"metric.scores": "container"},
+    "leak_eval_without_no_grad": {"all_probs": "graph"},
+    "leak_fit_metric_concat": {"model._metrics[*].logits": "value"},
+    "leak_forward_hook": {"monitor.outputs": "container"},
+    "leak_kept_exceptions": {"Frontend.rejected": "exception"},
+    "leak_local_of_main": {"hard_examples[*]": "container"},
+    "leak_log_records": {"log.handlers[*].buffer": "container"},
+    "leak_loss_accumulated": {"total_recon": "graph"},
+    "leak_native_malloc": {"libc": "allocator"},
+    "leak_numpy_view": {"previews": "view"},
+    "leak_recurrent_state": {"model.encoder.state": "graph"},
+    "leak_slow_and_late": {"pseudo_labels": "container"},
+    "leak_slow_under_sawtooth": {"embeddings": "container"},
+    "leak_static_graph_ops": {"main": "program"},
+    "leak_threads": {"Thread(watch_weights)": "thread"},
+    "leak_tiny_objects": {"audit_log": "small"},
+    "leak_to_static_retrace": {"model.forward": "retrace"},
+    "leak_two_at_once": {"noise_pattern": "cache", 'history["grad"]': "container"},
+}
 
 
 def names(pattern):
     return sorted(path.stem for path in PROGRAMS.glob(pattern))
 
 
-def marked_lines(code):
+def marked_lines(code, doing=""):
     leaks = defaultdict(set)
     for number, line in enumerate(code.splitlines(), 1):
-        if mark := re.search(r"# leak (\d):", line):
+        if mark := re.search(rf"# leak (\d):.*{doing}", line):
             leaks[mark[1]].add(number)
     return list(leaks.values())
 
@@ -39,27 +63,30 @@ def live_verdicts(run):
         def until_now(records, now_s=tenth / 10):
             return [record for record in records if record.at_s <= now_s]
 
-        processes = [dataclasses.replace(log, readings=until_now(log.readings)) for log in run.processes]
+        processes = [
+            dataclasses.replace(log, readings=until_now(log.readings), censuses=until_now(log.censuses))
+            for log in run.processes
+        ]
         yield analyse(
             dataclasses.replace(run, processes=processes, samples=until_now(run.samples), ending=None)
         ).verdict
 
 
 @pytest.mark.parametrize("name", names("leak_*.py"))
-def test_a_leak_is_found_at_its_line(name):
+def test_a_leak_is_found_with_its_holder_and_lines(name):
     code = (PROGRAMS / f"{name}.py").read_text()
     found = profile_script(code)
 
     assert found["verdict"] == "leak", found["summary"]
     assert found["notes"] == []
-    parts = [*(s["grown_bytes"] for s in found["suspects"]), found["overhead_bytes"], found["unexplained_bytes"]]
+    rows = [*found["suspects"], *found["bounded"]]
+    parts = [*(row["grown_bytes"] for row in rows), found["overhead_bytes"], found["unexplained_bytes"]]
     assert sum(parts) == pytest.approx(found["growth"]["grown_bytes"], abs=16)
-    leaks = marked_lines(code)
-    lines = {s["allocated_at"]["line"] for s in found["suspects"][: len(leaks)] if s["allocated_at"]}
-    assert lines <= set().union(*leaks)
+    top = found["suspects"][: len(HOLDERS[name])]
+    assert {s["holder"]: s["kind"] for s in top} == HOLDERS[name]
+    assert all({s["kept_at"]["line"] for s in top} & leak for leak in marked_lines(code, "keeps"))
+    assert {s["allocated_at"]["line"] for s in top if s["allocated_at"]} <= set().union(*marked_lines(code))
     assert {s["process"] for s in found["suspects"]} <= {"worker" if "num_workers" in code else "main"}
-    if name not in WITHOUT_A_LINE:
-        assert all(lines & leak for leak in leaks)
 
 
 @pytest.mark.parametrize("name", names("fixed_*.py") + names("healthy_*.py"))

@@ -19,6 +19,7 @@ from paddlemem.run.records import (
 Verdict = Literal["leak", "growing", "stable", "inconclusive"]
 GRAVITY: tuple[Verdict, ...] = ("leak", "growing", "inconclusive", "stable")
 Memory = Literal["host", "device", "shm"]
+RemainderKind = Literal["overhead", "fragmentation", "outside_heap", "untraced", "unexplained"]
 LineKind = Literal["total", "main", "worker", "child", "heap", "tensors", "shm", "allocated", "reserved"]
 
 
@@ -81,7 +82,7 @@ class Rank:
 class Remainder:
     """Growth that no suspect accounts for."""
 
-    kind: Literal["overhead", "fragmentation", "outside_heap", "untraced", "unexplained"]
+    kind: RemainderKind
     process: Role
     amount: Amount
     memory: Memory = "host"

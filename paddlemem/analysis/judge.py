@@ -117,7 +117,9 @@ def _judge_process(run: Run, stretch: Stretch) -> Iterator[Judgement]:
         cells = [_judge_host(part, windows) for part in by_cell(stretch, run.cells)] if was_freed else []
         host = next((cell for cell in reversed(cells) if cell and cell.trend.shape == "rising"), host)
         yield replace(host, censused=[stretch.log])
-    if workers := stretch.group_series(run.samples, "worker", pid):
+    # Until their first step, the ranks that a launcher spawns look like its workers.
+    is_launcher = not steps_of(stretch.log) and any(log.rank for log in run.processes)
+    if not is_launcher and (workers := stretch.group_series(run.samples, "worker", pid)):
         windows = [window for window in run.windows if window.worker_of == pid]
         # Workers that pile up are held by their parent.
         logs = [log for log in run.processes if log.worker_of == pid] + [stretch.log]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from paddlemem import trend
 from paddlemem.analysis import thresholds, traced
-from paddlemem.analysis.findings import Remainder, Suspect
+from paddlemem.analysis.findings import Remainder, RemainderKind, Suspect
 from paddlemem.analysis.holders import Held, growing_holders
 from paddlemem.analysis.judge import Judgement
 from paddlemem.analysis.phase import phase_of
@@ -51,9 +51,8 @@ def explain(judgement: Judgement, growth: Growth, samples: Sequence[MachineSampl
     left = 1 - sum(row.amount.grown_bytes for row in rows) / amount.grown_bytes
     # Overhead is only told apart under the suspects that cause it.
     outside = min(left, 1 - heap_share) if rows or not heap_share else 0
-    outside_kind = "fragmentation" if _is_fragmentation(judgement, growth) else "outside_heap"
     remainders = [
-        Remainder("overhead" if heap_share or rows else outside_kind, judgement.process, amount.share(outside)),  # type: ignore[arg-type]
+        Remainder(_outside_kind(judgement, growth, heap_share, bool(rows)), judgement.process, amount.share(outside)),
         Remainder(
             "unexplained" if rows or traced.was_traced(judgement, growth) else "untraced",
             judgement.process,
@@ -206,7 +205,10 @@ def _copied_holder(judgement: Judgement) -> Held:
     return Held(_UNNAMED_COPIES, 0, 0, False)
 
 
-def _is_fragmentation(judgement: Judgement, growth: Growth) -> bool:
+def _outside_kind(judgement: Judgement, growth: Growth, heap_share: float, has_suspects: bool) -> RemainderKind:
+    """Any kept block leaves gaps. They are called fragmentation where they are nearly all of the growth."""
     free = judgement.stretch.own_series(lambda reading: reading.heap_free_bytes)
-    free_growth = trend.fit(free.xs, free.ys).growth if free else None
-    return free_growth is not None and free_growth.grown_bytes >= growth.grown_bytes / 2
+    gaps = trend.fit(free.xs, free.ys).growth if free and heap_share < thresholds.OTHERS_EXPLAIN_SHARE else None
+    if gaps and gaps.grown_bytes >= growth.grown_bytes / 2:
+        return "fragmentation"
+    return "overhead" if heap_share or has_suspects else "outside_heap"

@@ -154,7 +154,8 @@ class CodeReader:
 
 
 def _grows(use: Use, _others: list[Use], module: Module) -> bool:
-    return use.action == "add" or flow.builds_on_itself(use, module)
+    is_trimming = isinstance(use.value, ast.Subscript) and chain_of(use.value.value) == use.chain
+    return use.action == "add" or (flow.builds_on_itself(use, module) and not is_trimming)
 
 
 def _fills_or_sets(use: Use, _others: list[Use], _module: Module) -> bool:

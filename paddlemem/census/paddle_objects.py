@@ -4,6 +4,7 @@
 """
 
 import ctypes
+import functools
 import math
 import os
 import re
@@ -73,15 +74,22 @@ def program_ops(program: Any, base: Any) -> tuple[int, list[RawFrame]]:
 
 def onednn_cache() -> tuple[int, int] | None:
     """The number of kernels that oneDNN has cached, one for each op and input shape, and the most that it will."""
-    path = os.path.join(os.path.dirname(module_file("paddle")), "libs", "libdnnl.so.3")
     size, capacity = ctypes.c_int(), ctypes.c_int()
+    if not (functions := _onednn_functions(module_file("paddle"))):
+        return None
+    for function, result in zip(functions, (size, capacity), strict=True):
+        function(ctypes.byref(result))
+    return size.value, capacity.value
+
+
+@functools.cache
+def _onednn_functions(paddle_file: str) -> tuple[Any, ...]:
+    path = os.path.join(os.path.dirname(paddle_file), "libs", "libdnnl.so.3")
     try:
         library = ctypes.PyDLL(path, os.RTLD_NOLOAD | os.RTLD_LAZY)
-        library[_PRIMITIVE_COUNT](ctypes.byref(size))
-        library["dnnl_get_primitive_cache_capacity"](ctypes.byref(capacity))
+        return library[_PRIMITIVE_COUNT], library["dnnl_get_primitive_cache_capacity"]
     except (OSError, AttributeError):
-        return None
-    return size.value, capacity.value
+        return ()
 
 
 def _shm_ranges() -> list[tuple[int, int]]:

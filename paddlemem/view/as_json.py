@@ -13,7 +13,7 @@ _FORMAT = 1
 
 def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
     rise, words = findings.rise, put_into_words(findings, say)
-    overhead_bytes = sum(r.amount.grown_bytes for r in findings.remainders if r.kind == "overhead")
+    overhead_bytes = sum(r.amount.grown_bytes for r in findings.remainders if r.kind in ("overhead", "fragmentation"))
     unexplained_bytes = sum(r.amount.grown_bytes for r in findings.remainders) - overhead_bytes
     return {
         "format": _FORMAT,

@@ -8,7 +8,9 @@ from paddlemem.run.code import OWN_FOLDER, RawFrame, UserCode, first_below_runne
 RawStack = tuple[RawFrame, ...]
 
 _FRAMES_EACH_SIDE = 32
-_INTERPRETER = re.compile(r"^(?:_?Py|py(?:main|object)_|(?:cfunction|method|slot|type|builtin)_|_start$|__libc_start)")
+_INTERPRETER = re.compile(
+    r"^(?:<unknown>|_?Py|py(?:main|object)_|(?:cfunction|method|slot|type|builtin)_|_start$|__libc_start)"
+)
 _INTERPRETER_FILE = re.compile(r"(?:^|/)(?:Objects|Python|Include|Modules)/|memray")
 _OWN_WRAPPERS = ("paddlemem_hook", "paddlemem_call", "exec_module")
 
@@ -26,7 +28,7 @@ def user_stack(innermost_first: Sequence[RawFrame], code: UserCode) -> RawStack 
 
 
 def is_interpreter_frame(frame: RawFrame) -> bool:
-    """CPython's own C functions, which stand between every two frames that say something."""
+    """CPython's own C functions, which stand between every two frames that say something; and nameless ones."""
     return not frame[1].endswith(".py") and bool(_INTERPRETER.search(frame[0]) or _INTERPRETER_FILE.search(frame[1]))
 
 

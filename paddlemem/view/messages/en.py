@@ -202,7 +202,7 @@ MESSAGES = {
     "advice.device": "Look for tensors that are kept from step to step. memray cannot see device memory.",
     "advice.shm": "Batches from workers live here. Keep a copy of what you need, not the batch's tensors.",
     "advice.unheld": (
-        "No variable was found to hold it, so it is likely native memory. Run with --native to see its C++ frames."
+        "No variable was found to hold it, so it is likely native memory. --native adds C++ frames to its stack."
     ),
     "advice.rerun": "Run %paddlemem top to see what is held, or restart the kernel.",
     "remainder.overhead": "allocator overhead",

@@ -1,0 +1,150 @@
+"""Each script marks the line that should be named with `# keeps`."""
+
+import textwrap
+
+import pytest
+
+from paddlemem.census.syntax import parse
+from tests.census.looking import run
+from tests.support import line_of
+
+LOOP = """
+for step in range(5):
+    {}
+    look()
+"""
+KEEPERS = {
+    'history["grad"]': (
+        """
+        history = {"loss": [], "grad": []}
+        def record():
+            history["loss"].append(0.5)
+            history["grad"].append(np.ones(2**16))  # keeps
+        """,
+        "record()",
+    ),
+    "train.values": (
+        """
+        class Other:
+            def add(self): self.values.append(1)
+        class Meter:
+            def __init__(self): self.values = []
+            def add(self): self.values += [np.ones(2**16)]  # keeps
+        train = Meter()
+        """,
+        "train.add()",
+    ),
+    "given": (
+        """
+        given = []
+        def unrelated():
+            given = []
+            given.append(1)
+        def remember(value, store): store.insert(0, value)  # keeps
+        """,
+        "remember(np.ones(2**16), given)",
+    ),
+    "shared": (
+        """
+        class Logger:
+            def __init__(self, sink): self.sink = sink
+            def log(self): self.sink[len(self.sink)] = np.ones(2**16)  # keeps
+        shared = {}
+        logger = Logger(shared)
+        """,
+        "logger.log()",
+    ),
+    "groups[*]": (
+        """
+        groups = {0: [], 1: []}
+        def fill():
+            for members in groups.values():
+                members.append(np.ones(2**16))  # keeps
+        """,
+        "fill()",
+    ),
+    "load.<seen>": (
+        """
+        def load(seen=[]): seen.append(np.ones(2**16))  # keeps
+        """,
+        "load()",
+    ),
+    "Dataset._Dataset__缓存": (
+        """
+        class Dataset:
+            __缓存 = {}
+            def read(self, i): self.__缓存.setdefault(i, np.ones(2**16))  # keeps
+        """,
+        "Dataset().read(step)",
+    ),
+    "text": ('\ntext = ""\n', 'text += "x" * MIB  # keeps'),
+}
+
+
+@pytest.mark.parametrize("path", KEEPERS)
+def test_the_line_that_stores_is_named(path):
+    setup, statement = KEEPERS[path]
+    code = textwrap.dedent(setup) + LOOP.format(statement)
+    (holder,) = run(code).values()
+    assert (holder["path"], holder["keepers"][0]["frame"]["line"]) == (path, line_of("# keeps", code))
+
+
+@pytest.mark.parametrize(
+    ("statement", "bound", "is_emptied"),
+    [
+        ("kept.append(block())", None, False),
+        ("if len(kept) < LIMIT: kept.append(block())", 50, True),
+        ("if len(kept) < args.size: kept.append(block())", 70, True),
+        ("if len(kept) < unknown(): kept.append(block())", None, True),
+        ("if len(kept) >= 0: kept.append(block())", None, False),
+        ("kept.append(block())\n    if len(kept) > 20: kept.pop(0)", 20, True),
+        ("kept.append(block())\n    if len(kept) > 2: print(kept[-3:])", None, False),
+        ("kept.append(block()); kept = kept[-LIMIT:]", 50, False),
+        ("kept.append(block()); del kept[:-30]", 30, False),
+        ("kept.append(block())\n    if step == 99: kept.clear()", None, True),
+        ("kept.append(block()); kept.append(block()); kept.pop(0)", None, False),
+    ],
+)
+def test_a_bound_that_is_written_by_hand_is_read(statement, bound, is_emptied):
+    setup = "\nimport argparse\nkept, LIMIT, args = [], 50, argparse.Namespace(size=70)\n"
+    holder = run(f"{setup}block, unknown = lambda: np.ones(2**16), lambda: 9{LOOP.format(statement)}")["kept"]
+    assert (holder["bound"], holder["is_emptied"]) == (bound, is_emptied)
+
+
+def test_only_a_tensor_that_builds_on_its_last_value_is_said_to_carry_a_graph():
+    found = run("""
+        import paddle
+        layer = paddle.nn.Linear(4, 4)
+        total = state = cut = previous = paddle.zeros([4])
+        for step in range(5):
+            x = paddle.ones([4])
+            x = layer(x)
+            loss = x.sum()
+            loss += x.mean()
+            total = total + loss
+            state = layer(previous)
+            previous = state * 2
+            cut = cut.detach()
+            cut = layer(cut)
+            look()
+    """)
+    assert set(found) == {"total", "state", "previous"}
+
+
+def test_a_local_names_its_function_and_a_holder_that_is_emptied_is_not_followed():
+    found = run("""
+        def train():
+            kept, batch = [], []
+            for step in range(6):
+                kept.append(np.ones(2**16))
+                batch = [np.ones(2**17)] * (1 + step % 2)
+                look()
+        train()
+    """)
+    assert [(path, holder["function"]) for path, holder in found.items()] == [("kept", "train")]
+
+
+def test_reading_code_warns_of_nothing(recwarn):
+    module = parse("train.py", 'pattern = "\\d"\n!ls\nkept.append(pattern)')
+    assert [(use.action, use.node.lineno) for use in module.uses] == [("assign", 1), ("call", 3), ("add", 3)]
+    assert not recwarn

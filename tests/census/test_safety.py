@@ -1,0 +1,130 @@
+from tests.census.looking import run
+
+
+def test_no_code_of_the_users_runs():
+    found = run("""
+        import collections, os, sys, types, weakref
+        def trap(*_): os._exit(3)
+        names = "getattr getattribute iter len getitem sizeof eq hash bool repr reversed contains call".split()
+        traps = {f"__{name}__": trap for name in names} | {"__class__": property(trap), "__dict__": property(trap)}
+        class Meta(type):
+            armed = False
+            def __getattribute__(cls, name): return trap() if Meta.armed else super().__getattribute__(name)
+            __eq__ = __hash__ = __instancecheck__ = trap
+        bases = (object, list, dict, tuple, set, str, collections.deque, collections.OrderedDict, ValueError)
+        classes = [Meta("Hostile", (base,), dict(traps)) for base in bases]
+        def hostile(): return [base.__new__(cls) for base, cls in zip(bases, classes)]
+        class Array(np.ndarray):
+            base = nbytes = size = dtype = property(trap)
+        class Gone: pass
+        dead, array = weakref.proxy(Gone()), np.ones(2**17).view(Array)
+        sys.modules["lazy"] = type("Lazy", (types.ModuleType,), {"__getattribute__": trap})("lazy")
+        a, b, c, d, e, f, g, h, i = hostile()
+        kept = []
+        Meta.armed = True
+        for _ in range(4):
+            kept.append([*hostile(), dead, np.ones(2**17)])
+            look()
+        assert sizes()["array"] > MIB
+        from paddlemem.census.scout import count_library_items
+        from paddlemem.run.code import UserCode
+        os.trapped = hostile()
+        assert count_library_items(UserCode.of_this_process({}))["os", "trapped"] >= len(bases)
+        Meta.armed = False
+        del sys.modules["lazy"]
+    """)
+    assert "kept" in found
+
+
+def test_nothing_is_kept_alive_even_with_the_collector_off():
+    run("""
+        import gc, sys, threading, weakref
+        gc.disable()
+        class Batch: pass
+        def train(from_thread):
+            local, in_list = Batch(), [Batch()]
+            alive = [weakref.ref(local), weakref.ref(in_list[0])]
+            if from_thread:
+                thread = threading.Thread(target=look); thread.start(); thread.join()
+            else:
+                look()
+            del local, in_list
+            assert [ref() for ref in alive] == [None, None]
+        interval = sys.getswitchinterval()
+        for from_thread in (False, True, False, True):
+            train(from_thread)
+        assert sys.getswitchinterval() == interval and not gc.isenabled()
+        def with_own_locals():
+            mine = locals(); mine["extra"] = 1
+            look()
+            assert mine["extra"] == 1
+        with_own_locals()
+    """)
+
+
+def test_a_graph_is_freed_as_without_a_census():
+    run("""
+        import paddle
+        def in_use(): return paddle.base.core.host_memory_stat_current_value("Allocated", 0)
+        layer = paddle.nn.Linear(512, 512)
+        before = in_use()
+        loss = layer(paddle.ones([2048, 512])).tanh().sum()
+        assert in_use() > before + 4 * MIB
+        for _ in range(4): look()
+        del loss
+        assert in_use() < before + MIB
+    """)
+
+
+def test_deep_nesting_is_cut_short_and_other_holders_are_still_sized():
+    run("""
+        class Link: pass
+        chain = nested = None
+        for _ in range(20_000):
+            link = Link(); link.previous, chain, nested = chain, link, [nested]
+        block = {"data": np.ones(2**20)}
+        found = sizes()
+        assert found["cut short"] and found['block["data"]'] > 8 * MIB and len(found) < 100, list(found)
+    """)
+
+
+def test_containers_that_other_threads_change():
+    run("""
+        import collections, sys, threading
+        sys.setswitchinterval(1e-5)
+        shared, done = [{}, set(), collections.deque(), [], collections.OrderedDict()], threading.Event()
+        def churn():
+            table, members, line, items, ordered = shared
+            while not done.is_set():
+                for i in range(700):
+                    table[i] = ordered[i] = [i]; members.add(i); line.append([i])
+                    items.append(tuple(x for x in range(30)))
+                for container in shared: container.clear()
+        failures = []
+        threading.excepthook = failures.append
+        thread = threading.Thread(target=churn); thread.start()
+        block = np.ones(2**17)
+        assert all(sizes()["block"] > MIB for _ in range(20))
+        done.set(); thread.join()
+        assert not failures, failures
+    """)
+
+
+def test_ten_million_objects_cost_little_memory_also_in_a_fork():
+    run("""
+        import os, re, tracemalloc
+        from paddlemem.census.take import IN_WORKER
+        rows = [[float(i) for i in range(1000)] for _ in range(5000)]
+        flat = [float(i) for i in range(5_000_000)]
+        tracemalloc.start()
+        found = sizes()
+        assert tracemalloc.get_traced_memory()[1] < 8 * MIB and found["sampled"]
+        tracemalloc.stop()
+        assert 150 * MIB < found["rows"] < 260 * MIB and 150 * MIB < found["flat"] < 260 * MIB, found
+        def private():
+            return int(re.search(r"Private_Dirty: +(\\d+)", open("/proc/self/smaps_rollup").read())[1]) * 1024
+        if not os.fork():
+            before = private()
+            os._exit(not (sizes(IN_WORKER)["flat"] > 150 * MIB and private() - before < 24 * MIB))
+        assert os.wait()[1] == 0
+    """)

@@ -1,0 +1,72 @@
+from tests.census.looking import run
+
+CLOSE = """
+        def close(size, mib, error=0.03): assert abs(size / MIB - mib) <= error * mib + 0.01, (size / MIB, mib)"""
+
+
+def test_a_view_counts_its_base_and_shared_memory_counts_once():
+    run(f"""{CLOSE}
+        view = np.ones(2**20)[:4]
+        big = np.ones(2**20)
+        twice = {{"first": big, "again": big[::2]}}
+        def slices_of(base): return [base[i : i + 1] for i in range(5000)]
+        slices = slices_of(np.ones(2**21))
+        repeated = [np.ones(2**18)] * 3000
+        found = sizes()
+        close(found["view"], 8), close(found["big"], 8), close(found["twice"], 0)
+        close(found["slices"], 16.6), close(found["repeated"], 2)
+    """)
+
+
+def test_tensors_count_their_storage_once_with_their_gradients():
+    run(f"""{CLOSE}
+        import paddle
+        layer = paddle.nn.Linear(1024, 1024)
+        optimizer = paddle.optimizer.SGD(parameters=layer.parameters())
+        layer(paddle.ones([1, 1024])).sum().backward()
+        whole = paddle.ones([2**20])
+        aliases = [whole.detach() for _ in range(2000)]
+        from_tensor = paddle.ones([2**19]).numpy()
+        found = sizes()
+        close(found["layer.weight"], 8), close(found["whole"], 4), close(found["from_tensor"], 2)
+        assert found["optimizer"] < MIB / 8 and found["aliases"] < 2 * MIB, found
+    """)
+
+
+def test_a_sample_sizes_many_small_objects_as_tracemalloc_does():
+    run(f"""{CLOSE}
+        import tracemalloc
+        tracemalloc.start()
+        rows = [{{"id": f"row-{{i}}", "score": i / 7, "tags": [i + 0.5]}} for i in range(100_000)]
+        by_key = {{i + 1000: (str(i), bytes(100)) for i in range(100_000)}}
+        traced, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        found = sizes()
+        close(found["rows"] + found["by_key"], traced / MIB, error=0.1)
+        assert found["sampled"] and not found["cut short"]
+    """)
+
+
+def test_what_no_variable_names_is_reached_too():
+    run(f"""{CLOSE}
+        import gc, io, queue, sys, threading
+        class Slotted:
+            __slots__ = ("data", "unset")
+        slotted = Slotted(); slotted.data = np.ones(2**17)
+        def produce(block): yield
+        waiting = produce(np.ones(2**18))
+        simple = queue.SimpleQueue(); simple.put(np.ones(2**17))
+        text = io.StringIO(); text.write("x" * MIB)
+        def fail(batch): raise ValueError
+        try: fail(np.ones(2**19))
+        except ValueError as error: sys.last_value = error
+        started, done = threading.Event(), threading.Event()
+        def work(): block = np.ones(2**18); started.set(); done.wait()
+        threading.Thread(target=work, daemon=True).start(); started.wait()
+        gc.disable()
+        loop = [np.ones(2**20)]; loop.append(loop); del loop
+        found = sizes()
+        for path, mib in {{"slotted.data": 1, "waiting.<block>": 2, "simple": 1, "text": 1, "sys.last_traceback": 4,
+                          "work.<block>": 2, "gc": 8}}.items():
+            close(found[path], mib)
+    """)
