@@ -15,6 +15,7 @@ from paddlemem.census.take import IN_WORKER, USUAL, Census
 from paddlemem.census.tree import total_bytes
 from paddlemem.probe import counters
 from paddlemem.probe.guard import Guard
+from paddlemem.probe.schedule import Progress
 from paddlemem.run.code import CellSource, RawFrame, UserCode
 from paddlemem.run.folder import Journal, RunFolder
 from paddlemem.run.records import CensusTaken
@@ -23,6 +24,7 @@ _GROWN_BYTES = 2**20
 # Censuses come at these shares of the busy time so far, and never further apart than this.
 _RESTING_GAP, _GROWING_GAP = (1 / 4, 120.0), (1 / 12, 10.0)
 _SHORTEST_GAP_S = 0.02
+_STEP_RATIO = 1.5
 # They may take this long, and this share of the busy time besides.
 _RESTING_COST, _GROWING_COST = (0.4, 0.002), (2.5, 0.015)
 _SCOUTING_COST = (0.6, 0.003)
@@ -48,7 +50,7 @@ class Holders:
         self._library_items: dict[LibraryName, int] = {}
         self._watched: list[LibraryName] = []
         self._has_garbage = False
-        self._count = self._scouts = self._level_bytes = self._batches = 0
+        self._count = self._steps = self._scouts = self._level_bytes = self._batches = 0
         self._taken_busy_s = self._spent_s = self._scouting_s = 0.0
         self._levels: list[tuple[int, float]] = []  # of the process and of its variables, at the last censuses
         self._started: float | None = None
@@ -64,17 +66,18 @@ class Holders:
         if site := next((place for place in places if code.has(place[1])), None):
             self._loader_sites[site] += 1
 
-    def take_if_due(self, busy_s: float, level_bytes: int, is_after_span: bool = False) -> None:
-        """An evaluation or a checkpoint that left memory behind brings the census forward."""
-        is_growing = level_bytes - self._level_bytes >= _GROWN_BYTES
+    def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False) -> None:
+        """Growth over an evaluation, a checkpoint or a burst of quick steps brings the census forward."""
+        busy_s, is_growing = now.busy_s, level_bytes - self._level_bytes >= _GROWN_BYTES
+        is_urgent = is_growing and (is_after_span or now.steps > _STEP_RATIO * self._steps)
         (gap_share, longest_gap_s), (free_s, cost_share) = (
             (_GROWING_GAP, _GROWING_COST) if is_growing else (_RESTING_GAP, _RESTING_COST)
         )
-        gap_s = 0 if is_growing and is_after_span else min(max(gap_share * busy_s, _SHORTEST_GAP_S), longest_gap_s)
+        gap_s = 0 if is_urgent else min(max(gap_share * busy_s, _SHORTEST_GAP_S), longest_gap_s)
         # The free time is given out slowly, or a costly census would use it all before the leak has shown.
         allowed_s = free_s * min(0.3 + busy_s / 6, 1) + cost_share * busy_s
         if not self._count or (busy_s - self._taken_busy_s >= gap_s and self._spent_s - self._scouting_s <= allowed_s):
-            self._level_bytes = level_bytes
+            self._level_bytes, self._steps = level_bytes, now.steps
             self.take(busy_s)
 
     def take(self, busy_s: float, with_garbage: bool = False) -> None:

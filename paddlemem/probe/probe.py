@@ -107,7 +107,7 @@ class Probe:
                 self._journal.add(RankFound(self._folder.now_s(), *rank))
         self._follow(self._recorder.step_ended(resident_bytes))
         if self._activity.steps > 1:
-            self._holders.take_if_due(self._clock.busy_s, self._level_bytes(), self._is_after_span)
+            self._holders.take_if_due(self._progress(), self._level_bytes(), self._is_after_span)
             self._is_after_span = False
         if self._windows:
             self._windows.schedule.step_ended(resident_bytes or 0)
@@ -216,7 +216,7 @@ class Probe:
             self._follow(self._recorder.look(with_heap=is_stalled))
         is_loop = clock.model_calls >= _LOOP_MODEL_CALLS or clock.busy_s >= _LOOP_S
         if is_stalled and is_loop and clock.is_working and self._role != "worker":
-            self._holders.take_if_due(clock.busy_s, self._level_bytes())
+            self._holders.take_if_due(self._progress(), self._level_bytes())
         if windows:
             windows.tick(clock, is_stalled, is_importing=was_doing == doing == "importing")
 
