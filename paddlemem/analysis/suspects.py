@@ -77,10 +77,10 @@ def _claims(judgement: Judgement, growth: Growth, heap_share: float, samples: Se
     if (copied := _copied_share(judgement, growth, samples)) >= thresholds.OTHERS_EXPLAIN_SHARE and left > 0:
         claims.append(_Claim(_copied_holder(judgement), min(copied, left)))
         left -= claims[-1].share
-    if left < thresholds.WORTH_SHARING or not heap_share:
-        left = left if not heap_share and not claims else 0
-        return claims + _bare_lines(lines, left)
-    lines, left = _give_to_unsized(claims, lines, left, judgement, growth)
+    if left < thresholds.WORTH_SHARING * (heap_share or 1):
+        return claims
+    if heap_share:
+        lines, left = _give_to_unsized(claims, lines, left, judgement, growth)
     return claims + _bare_lines(lines, left)
 
 
@@ -149,7 +149,7 @@ def _give_to_unsized(
 
 
 def _bare_lines(lines: list[_Line], left: float) -> list[_Claim]:
-    believed = traced.believed(lines) if left >= thresholds.WORTH_SHARING else []
+    believed = traced.believed(lines) if left > 0 else []
     scale = max(sum(share for _, share in believed) / left, 1) if believed else 1
     return [_Claim(None, share / scale, [(stack, share)]) for stack, share in believed]
 

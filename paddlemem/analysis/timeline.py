@@ -45,7 +45,8 @@ def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[t
                 groups[group.role, group.pid].append((sample.at_s, group.pss_bytes))
     children = sorted((key for key in groups if key[0] == "child"), key=lambda key: -sum(y for _, y in groups[key]))
     shown = {key: points for key, points in groups.items() if key not in children[max(_MOST_CHILD_LINES, rank_count) :]}
-    shown = {key: points for key, points in shown.items() if len(points) > 1 or key[0] == "main"}
+    # The shell that starts a script is too small to draw.
+    shown = {key: points for key, points in shown.items() if _is_visible(points) or key[0] == "main"}
     series = {("total", None): total, **shown} if len(shown) > 1 else shown
 
     readings = sorted(leader.readings, key=lambda reading: reading.at_s) if leader else []
@@ -55,9 +56,13 @@ def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[t
         "shm": [(s.at_s, s.shm_bytes) for s in run.samples if s.shm_bytes is not None],
     }
     for kind, points in details.items():
-        if len(points) > 1 and max(y for _, y in points) >= NEGLIGIBLE_BYTES:
+        if _is_visible(points):
             series[kind, None] = points
     return series
+
+
+def _is_visible(points: _Points) -> bool:
+    return len(points) > 1 and max(y for _, y in points) >= NEGLIGIBLE_BYTES
 
 
 def _lines(

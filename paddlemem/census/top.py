@@ -14,6 +14,8 @@ Top = tuple[list[tuple[Holder, HolderSize]], HolderSize, CensusTaken]
 _THOROUGH = Budget(objects=200_000, sample=512, seconds=10.0)
 # A variable is shown as the path to one of its parts, if that is nearly all of it.
 _MAIN_PART_SHARE = 0.9
+_SMALLEST_ROW_BYTES = 64 * 2**10
+_USUAL_GARBAGE_BYTES = 4 * 2**20
 
 
 def top_holders(code: UserCode, most: int) -> Top:
@@ -26,7 +28,7 @@ def top_holders(code: UserCode, most: int) -> Top:
 def _largest(census: Census, most: int) -> Top:
     roots = [node for node in census.nodes if not node.parent]
     roots.sort(key=lambda node: (not any(":" in place for place in node.total), -total_bytes(node.total)))
-    shown = [node for node in roots if total_bytes(node.total) >= 2**16 or node.total["graph"] or node.total["figure"]]
+    shown = [node for node in roots if _is_worth_a_row(node)]
     rows = []
     for number, root in enumerate(shown[:most]):
         node = _main_part(root, census.nodes)
@@ -42,6 +44,12 @@ def _largest(census: Census, most: int) -> Top:
         for place, size in bytes_by_place(root.total).items():
             totals[place] = totals.get(place, 0) + size
     return rows, HolderSize(0, 0, 0, totals, 0), CensusTaken(0, census.walk.was_sampled, census.walk.was_cut_short)
+
+
+def _is_worth_a_row(root: Node) -> bool:
+    if root.scope.kind == "cycle":
+        return total_bytes(root.total) >= _USUAL_GARBAGE_BYTES
+    return total_bytes(root.total) >= _SMALLEST_ROW_BYTES or bool(root.total["graph"] or root.total["figure"])
 
 
 def _main_part(node: Node, nodes: list[Node]) -> Node:

@@ -1,11 +1,12 @@
 import dataclasses
 import string
+import typing
 
 import pytest
 
 from paddlemem.analysis.analyse import analyse
 from paddlemem.run.reader import Run
-from paddlemem.run.records import CellMark, Ending, Note, PhaseSpan
+from paddlemem.run.records import CellMark, Ending, HolderKind, Note, PhaseSpan
 from paddlemem.view import units
 from paddlemem.view.card import render_snapshot
 from paddlemem.view.messages import CATALOGUES, Messages
@@ -84,3 +85,8 @@ def test_a_long_crowded_run_fits_in_a_notebook():
 )
 def test_sizes(size_bytes, text):
     assert units.size(size_bytes) == text
+
+
+def test_every_kind_of_holder_has_its_own_fix():
+    fixes = [Messages("en")(f"fix.{kind}") for kind in typing.get_args(HolderKind)]
+    assert len(set(fixes)) == len(fixes)

@@ -1,0 +1,97 @@
+import dataclasses
+
+import pytest
+
+from paddlemem.analysis.analyse import analyse
+from paddlemem.run import records
+from paddlemem.view.report import render_report
+from tests.analysis.made_up import made_up_run, made_up_window
+from tests.support import MIB
+
+FILE = "/home/ada/project/train.py"
+
+
+def add_holder(run, path, size, line=21, items=lambda step: step, place="host", unsized=False, **fields):
+    """A census every tenth step. `size` and `items` map a step to bytes and to a count."""
+    log = run.processes[0]
+    number, steps = len(log.holders) + 1, range(10, len(log.readings), 10)
+    keeper = records.Keeper(records.Frame("train", FILE, line, "kept.append(x)", True), (line, line - 1))
+    holder = records.Holder(number, path, "", "container", "list", "ndarray", None, False, (keeper,))
+    log.holders[number] = dataclasses.replace(holder, **fields)
+    log.censuses = [records.CensusTaken(step / 10, False, False) for step in steps]
+    log.holder_sizes[number] = [
+        records.HolderSize(step / 10, number, items(step), {place: size(step)}, step * unsized) for step in steps
+    ]
+    return run
+
+
+def times(mib):
+    return lambda step: int(mib * MIB * step)
+
+
+def rates(run):
+    findings = analyse(run)
+    rows = {s.holder.path if s.holder else s.allocated_at.line: s.amount for s in findings.suspects}
+    parts = rows | {remainder.kind: remainder.amount for remainder in findings.remainders}
+    assert sum(part.grown_bytes for part in parts.values()) == pytest.approx(findings.rise.amount.grown_bytes, abs=4)
+    return {key: round(part.bytes_per_step / MIB, 1) for key, part in parts.items() if part.grown_bytes > MIB}
+
+
+def test_sized_holders_graphs_bare_lines_and_overhead_add_up():
+    run = made_up_run(times(10), heap=times(8))
+    add_holder(run, "scores", times(3), line=11)
+    add_holder(run, "total", times(0), line=21, items=lambda _: 0, unsized=True, category="graph")
+    run.windows.append(made_up_window(40, 100, {10: 3 * MIB, 20: 2 * MIB, 30: MIB}))
+    assert rates(run) == {"total": 4.0, "scores": 3.0, 30: 1.0, "overhead": 2.0}
+    assert [suspect.allocated_at.line for suspect in analyse(run).suspects] == [20, 10, 30]
+
+
+def test_what_is_emptied_has_stopped_or_lies_inside_another_is_not_blamed():
+    run = add_holder(made_up_run(times(1)), "history", times(1))
+    add_holder(run, 'history["a"]', times(0.5), line=5)
+    add_holder(run, "shard", lambda step: step % 50 * MIB, line=6, items=lambda step: step % 50)
+    add_holder(run, "warm", lambda step: min(step, 60) * MIB, line=7, items=lambda step: min(step, 60))
+    assert rates(run) == {"history": 1.0}
+
+
+def test_paths_that_one_line_fills_are_one_row():
+    run = made_up_run(times(2))
+    for key in "ab":
+        add_holder(run, f'meters["{key}"].values', times(1))
+    assert rates(run) == {"meters[*].values": 2.0}
+
+
+def test_a_device_leak_is_matched_by_its_place():
+    run = add_holder(made_up_run(times(0), device=times(2)), "outputs", times(2), place="gpu:0")
+    add_holder(run, "elsewhere", times(2), line=5, place="gpu:10")
+    assert rates(run) == {"outputs": 2.0}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"bound": 400}, ("stable", "bounded")),
+        ({"bound": 40_000}, ("inconclusive", "bound_too_large")),
+        ({"bound": 50, "is_emptied": True}, ("leak", "leak")),
+        ({"is_emptied": True}, ("inconclusive", "emptied")),
+    ],
+)
+def test_a_bound_excuses_growth_only_if_it_holds_and_fits(fields, expected):
+    findings = analyse(add_holder(made_up_run(times(1)), "ring", times(1), **fields))
+    assert (findings.verdict, findings.reason) == expected
+
+
+def test_free_gaps_that_grow_are_fragmentation():
+    run = made_up_run(times(1), heap=times(0))
+    log = run.processes[0]
+    assert rates(run) == {"outside_heap": 1.0}
+    log.readings = [dataclasses.replace(reading, heap_free_bytes=reading.steps * MIB) for reading in log.readings]
+    assert rates(run) == {"fragmentation": 1.0}
+
+
+def test_a_path_stays_text_and_a_shared_report_drops_keys_that_are_paths():
+    run = add_holder(made_up_run(times(1)), 'cache["/home/ada/<script>x"]', times(1))
+    private, shared = (render_report([run], "en", share) for share in (False, True))
+    assert "&lt;script&gt;x" in private
+    assert "/home/ada" not in shared
+    assert "kept.append" not in shared
