@@ -153,8 +153,9 @@ class _Magics:
     def _mark(self, info: Any) -> None:
         if self._session and self._nested_cells == 1 and info.store_history:
             # JupyterLab's id for a cell outlasts edits. Other front ends send none.
-            identity = getattr(info, "cell_id", None) or hashlib.sha256(ascii(info.raw_cell).encode()).hexdigest()[:16]
-            self._session.mark_cell(cell_label(self._cells_in_history() + 1), str(identity))
+            digest = hashlib.sha256(ascii(info.raw_cell).encode()).hexdigest()[:16]
+            identity = getattr(info, "cell_id", None) or digest
+            self._session.mark_cell(cell_label(self._cells_in_history() + 1), str(identity), digest)
 
     def _cell_ends(self) -> None:
         self._nested_cells = max(self._nested_cells - 1, 0)

@@ -57,8 +57,8 @@ class Session:
         Guard("sampling", self._note).run(self._start_watcher, root_pid)
         self._view.start()
 
-    def mark_cell(self, label: str, identity: str = "") -> None:
-        self._disk_guard.run(self._journal.write, CellMark(self.folder.now_s(), label, identity))
+    def mark_cell(self, label: str, identity: str = "", digest: str = "") -> None:
+        self._disk_guard.run(self._journal.write, CellMark(self.folder.now_s(), label, identity, digest))
 
     def end(self, how: How, detail: str = "") -> None:
         """Tells the watcher to finish, which it does whether or not anyone waits."""

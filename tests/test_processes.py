@@ -59,6 +59,27 @@ def test_spawned_and_persistent_workers_name_their_holder(start, epochs):
     assert top["kept_at"]["line"] == line_of("# keeps", code)
 
 
+def test_a_worker_names_what_its_collate_function_and_its_generator_keep():
+    found = profile_script(
+        paced("""
+        class Stream(paddle.io.IterableDataset):
+            def __iter__(self):
+                own = []
+                for _ in range(600):
+                    own.append(np.ones(2**14))
+                    yield np.ones(64, "float32")
+        class Collate:
+            def __init__(self): self.seen = []
+            def __call__(self, samples):
+                self.seen.append(np.ones(2**16))
+                return np.stack(samples)
+        for batch in paddle.io.DataLoader(Stream(), batch_size=4, num_workers=1, collate_fn=Collate()):
+            paced_step(batch)
+        """)
+    )
+    assert {suspect["holder"] for suspect in found["suspects"]} == {"collate_fn.seen", "dataset_iter.<own>"}
+
+
 def test_copy_on_write_is_named_as_such():
     code = paced("""
         class Rows(paddle.io.Dataset):

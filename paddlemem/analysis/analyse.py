@@ -81,6 +81,8 @@ def _explained(judgement: Judgement, run: Run) -> tuple[Judgement, Explanation]:
     least_bytes = max(thresholds.BOUNDED_SHARE * in_use_bytes, 1)
     if held_bytes - emptied_bytes >= NEGLIGIBLE_BYTES or bounded_bytes + emptied_bytes < least_bytes:
         return judgement, found
+    if sum(row.amount.grown_bytes for row in found.suspects if not row.holder) >= thresholds.SUSPECT_BYTES:
+        return replace(judgement, doubt="beside_bound"), found
     if emptied_bytes >= NEGLIGIBLE_BYTES:
         return replace(judgement, doubt="emptied"), found
     to_come_bytes = sum(row.to_come_bytes for row in found.bounded)

@@ -12,7 +12,8 @@ from paddlemem.run.reader import ProcessLog
 from paddlemem.run.records import Holder, HolderSize
 from paddlemem.trend import Growth
 
-_PATH_PART = re.compile(r'\["(?:[^"\\]|\\.)*"\]|\[[^]]*\]|\.?[^.[]+')
+_KEY = re.compile(r'\["(?:[^"\\]|\\.)*"\]|\[[^]]*\]')
+_PATH_PART = re.compile(_KEY.pattern + r"|\.?[^.[]+")
 _MOST_NAMED_PATHS = 3
 
 
@@ -72,10 +73,10 @@ def _held(judgement: Judgement, growth: Growth, log: ProcessLog, number: int) ->
         return None
     xs, last = [x for x, _ in points], points[-1][1]
     in_place = [bytes_in(size, judgement.place) for _, size in points]
-    counts = [size.items or size.unsized for _, size in points]
+    signals = ([size.items for _, size in points], in_place, [size.unsized for _, size in points])
     if holder.bound and last.items > thresholds.BOUND_SLACK * holder.bound + 1:
         holder = replace(holder, bound=None, is_emptied=False)
-    if not _keeps_rising(xs, counts if any(counts) else in_place, first, may_have_stopped=bool(holder.bound)):
+    if not _keeps_rising(xs, next(filter(any, signals), in_place), first, may_have_stopped=bool(holder.bound)):
         return None
     floor = judgement.trend.floor
     usual_bytes = growth.rate * (xs[-1] - max(xs[first], growth.start))
@@ -96,17 +97,22 @@ def _keeps_rising(xs: Sequence[float], values: Sequence[int], first: int, may_ha
 
 
 def _grouped(found: Sequence[Held]) -> list[Held]:
-    """Holders that one line fills are one leak."""
+    """Like paths that one line fills are one leak."""
     groups: dict[object, list[Held]] = {}
     for held in sorted(found, key=lambda held: len(held.holder.path)):
         holder = held.holder
         key = (holder.keepers[0].frame if holder.keepers else holder.path, holder.category, holder.bound)
         # An executor caches copies of the program that grows.
         groups.setdefault("program" if holder.category == "program" else key, []).append(held)
-    return [
-        group[0] if len(group) == 1 or group[0].holder.category == "program" else _merged(group)
-        for group in groups.values()
-    ]
+    return [held for group in groups.values() for held in _rows(group)]
+
+
+def _rows(group: Sequence[Held]) -> Sequence[Held]:
+    if len(group) == 1 or group[0].holder.category == "program":
+        return group[:1]
+    # Two variables that share a helper are two leaks, unless they are many.
+    names = {_KEY.sub("", held.holder.path) for held in group}
+    return [_merged(group)] if len(names) == 1 or len(group) > _MOST_NAMED_PATHS else group
 
 
 def _merged(group: Sequence[Held]) -> Held:

@@ -24,7 +24,9 @@ class Judgement:
     copies: int = 1  # how many like processes each window stands for
     heap: Trend | None = None
     excuse: Literal["filling", "creep", "bounded"] | None = None  # why a rise is harmless
-    doubt: Literal["emptied", "bound_too_large"] | None = None  # why it may be no leak, however long it lasts
+    doubt: Literal["emptied", "beside_bound", "bound_too_large"] | None = (
+        None  # why it may be no leak, however long it lasts
+    )
     censused: Sequence[ProcessLog] = ()  # the processes whose holders may explain it
     place: str = "host"  # as holders' sizes name it
 

@@ -62,13 +62,15 @@ def _suspects(log: ProcessLog, runs: Sequence[_CellRun], place: str) -> Iterator
     holders = outermost([held for number in log.holders if (held := _held(log, number, runs, place, left_bytes))])
     sized = sum(held.share for held in holders)
     takers = [held for held in holders if held.has_unsized and held.holder.category != "extension"]
+    # An edit may ask for more, as for a larger model. Then only an object that stays and grows is a suspect.
+    was_edited = len({run.mark.digest for run in runs}) > 1
     left = 1.0
     for held in holders:
         share = held.share / max(sized, 1) + (max(1 - sized, 0) / len(takers) if held in takers else 0)
         if share >= thresholds.SUSPECT_SHARE:
             left -= share
             kept_at = held.holder.keepers[0].frame if held.holder.keepers else None
-            if not held.holder.bound:
+            if not held.holder.bound and not (was_edited and _was_replaced(log, held, runs)):
                 yield Suspect(
                     memory,
                     log.role,
@@ -79,8 +81,18 @@ def _suspects(log: ProcessLog, runs: Sequence[_CellRun], place: str) -> Iterator
                     kept_at=kept_at,
                     rerun=rerun,
                 )
-    if left >= thresholds.OTHERS_EXPLAIN_SHARE and left * left_bytes >= thresholds.RERUN_BYTES * len(runs):
+    if (
+        not was_edited
+        and left >= thresholds.OTHERS_EXPLAIN_SHARE
+        and left * left_bytes >= thresholds.RERUN_BYTES * len(runs)
+    ):
         yield Suspect(memory, log.role, amount.share(left), None, rerun=rerun)
+
+
+def _was_replaced(log: ProcessLog, held: Held, runs: Sequence[_CellRun]) -> bool:
+    sizes = log.holder_sizes[held.holder.number]
+    seen = (size_at(sizes, end.at_s) for run in runs for end in (run.before, run.after))
+    return len({size.identity for size in seen if size}) > 1
 
 
 def _held(log: ProcessLog, number: int, runs: Sequence[_CellRun], place: str, left_bytes: int) -> Held | None:

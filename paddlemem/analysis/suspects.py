@@ -1,5 +1,6 @@
 """Shares measured growth out: to holders by their size, then to holders that cannot be sized, then to bare lines."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -72,16 +73,27 @@ def _claims(judgement: Judgement, growth: Growth, heap_share: float, samples: Se
     scale = max(sum(claim.share for claim in claims), 1)
     for claim in claims:
         claim.share /= scale
+    _unbind_carried_graphs(claims)
     lines = _link_lines(claims, traced.surviving_lines(judgement, growth))
     left = (heap_share or 1) - sum(claim.share for claim in claims)
     if (copied := _copied_share(judgement, growth, samples)) >= thresholds.OTHERS_EXPLAIN_SHARE and left > 0:
         claims.append(_Claim(_copied_holder(judgement), min(copied, left)))
         left -= claims[-1].share
-    if left < thresholds.WORTH_SHARING * (heap_share or 1):
+    is_much = left >= thresholds.WORTH_SHARING * (heap_share or 1)
+    if not is_much and left * growth.grown_bytes < thresholds.SUSPECT_BYTES:
         return claims
     if heap_share:
         lines, left = _give_to_unsized(claims, lines, left, judgement, growth)
     return claims + _bare_lines(lines, left)
+
+
+def _unbind_carried_graphs(claims: Sequence[_Claim]) -> None:
+    """Tensors that drop out of a bounded container stay, if they are links of a graph that a variable carries on."""
+    graphs = [(claim, claim.held) for claim in claims if claim.held and claim.held.holder.category == "graph"]
+    for (ring, bounded), (chain, carried) in itertools.permutations(graphs, 2):
+        pairs = itertools.product(carried.holder.keepers, bounded.holder.keepers)
+        if bounded.holder.bound and not carried.items and any(_feeds((made.frame,), kept) for made, kept in pairs):
+            chain.share, ring.share = chain.share + ring.share, 0
 
 
 def _link_lines(claims: Sequence[_Claim], lines: Sequence[_Line]) -> list[_Line]:

@@ -1,6 +1,6 @@
 """What is known of a holder, as plain data, so that the user's objects can be let go before any code is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, cast
 
@@ -28,6 +28,8 @@ class Name:
     keys: tuple[str | None, ...] = ()  # the subscripts that follow it; None for any
     function: str = ""
     owners: tuple[str, ...] = ()  # the classes of the object that has the attribute
+    parent: str = ""  # the name of that object, or of a global's module
+    file: str = ""  # a global's
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def clue_for(node: Node, census: Census, kind: HolderKind | None = None) -> Clue
     lineage = node.lineage()
     kind = kind or _kind_of(node)
     owners = [facts for each in lineage if (facts := _owner_facts(each.owner))]
-    files = [module_file(module) for facts in reversed(owners) for module, _ in facts.lineage[:3]]
+    classes = [*reversed(owners), *filter(None, [node.facts])]
+    files = [module_file(module) for facts in classes for module, _ in facts.lineage[:3]]
     names = _names(lineage)
     if kind == "cycle":
         names = [Name("attribute", name, owners=_class_names(facts)) for facts, name in census.cycle]
@@ -117,7 +120,10 @@ def _names(lineage: list[Node]) -> list[Name]:
     last = lineage[named[-1]]
     below = [each.step for each in lineage[named[-1] + 1 :] if each.step.how != "through"]
     keys = tuple(step.name if step.how == "key" else None for step in below)
-    names = [_name(last.step, last.scope, last.owner, keys)]
+    parent = lineage[named[-2]].step.name if len(named) > 1 else last.scope.prefix[:-1].rpartition(".")[2]
+    names = [replace(_name(last.step, last.scope, last.owner, keys), parent=parent)]
+    if facts := lineage[-1].facts:
+        names.append(Name("self", "self", owners=_class_names(facts)))  # for a subclass of a container
     for each in lineage[named[-1] :]:
         rest = keys[len(keys) - (len(lineage) - 1 - each.depth) :] if each is not lineage[-1] else ()
         names += [_name(step, scope, owner, rest) for step, scope, owner in each.aliases]
@@ -127,7 +133,7 @@ def _names(lineage: list[Node]) -> list[Name]:
 def _name(step: Step, scope: Scope, owner: object, keys: tuple[str | None, ...]) -> Name:
     facts = _owner_facts(owner)
     owners = _class_names(facts) if facts and facts.family != "function" else ()
-    return Name(step.how, step.name, keys, scope.function if step.how == "local" else "", owners)
+    return Name(step.how, step.name, keys, scope.function if step.how == "local" else "", owners, file=scope.file)
 
 
 def _owner_facts(owner: object) -> ClassFacts | None:
@@ -147,10 +153,11 @@ def _numbers(lineage: list[Node]) -> dict[str, int]:
     for node in lineage[1:]:
         is_class = issubclass(type(node.owner), type)
         namespaces += [class_namespace(node.owner if is_class else type(node.owner)), _attributes_of(node.owner)]
+    namespaces.append(instance_dict(lineage[-1].example) if lineage[-1].facts and lineage[-1].facts.has_dict else {})
     numbers = {}
     for name, value in (entry for namespace in namespaces for entry in _named_entries(namespace)):
-        if type(value) is int:
-            numbers[name] = value
+        if type(value) is int or type(value) is bool:
+            numbers[name] = int(value)
         else:
             numbers |= {
                 f"{name}.{key}": held for key, held in _named_entries(_attributes_of(value)) if type(held) is int

@@ -1,5 +1,6 @@
 """What each family of objects holds. Only methods of built-in base classes are called, each in one atomic step."""
 
+import bisect
 import ctypes
 import gc
 import io
@@ -15,7 +16,7 @@ from paddlemem.census import frames
 from paddlemem.census.classes import ClassFacts, class_namespace, instance_dict, module_file, module_name_of
 from paddlemem.census.paddle_objects import program_ops
 from paddlemem.census.tree import ANY, THROUGH, Node, Step
-from paddlemem.census.walk import Walk, stride_for
+from paddlemem.census.walk import Walk, spread
 from paddlemem.run.code import OWN_FOLDER
 
 ALLOCATORS = frozenset(("malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "memalign", "valloc"))
@@ -76,13 +77,25 @@ def _named(walk: Walk, node: Node, attributes: Iterable[tuple[object, object]], 
 def _sequence(walk: Walk, node: Node, value: Any, weight: float) -> None:
     base = walk.facts(value).base
     count = base.__len__(value)
-    sample = base.__getitem__(value, slice(None, None, stride_for(count, walk.sample_size)))
+    if base is list and count > _LONGEST_RECORD and (filled := _filled_slots(value, count)) < count:
+        _add_bound(node, count, weight)
+        count = filled
+    sample = [base.__getitem__(value, index) for index in spread(count, walk.sample_size)]
     if base is tuple and count <= _LONGEST_RECORD:
         node.items += weight * count
         for index, item in enumerate(sample):
             walk.follow(node, Step("index", str(index)), item, weight)
     else:
         walk.follow_sample(node, sample, count, weight)
+
+
+def _filled_slots(slots: list[Any], count: int) -> int:
+    """How much of a `[None] * n` has been filled from the front; `count` for any other list."""
+    filled = bisect.bisect(range(count), False, key=lambda index: list.__getitem__(slots, index) is None)
+    if count - filled <= _LONGEST_RECORD:
+        return count
+    is_in_order = all((list.__getitem__(slots, index) is None) == (index >= filled) for index in spread(count, 32))
+    return filled if is_in_order else count
 
 
 def _ends(forward: Iterable[Any], backward: Iterable[Any], count: int, most: int) -> list[Any]:
@@ -141,7 +154,7 @@ def _simple_queue(walk: Walk, node: Node, value: Any, weight: float) -> None:
 
 
 def _sample(walk: Walk, node: Node, items: list[Any], weight: float) -> None:
-    walk.follow_sample(node, items[:: stride_for(len(items), walk.sample_size)], len(items), weight)
+    walk.follow_sample(node, [items[index] for index in spread(len(items), walk.sample_size)], len(items), weight)
 
 
 def _lru_cache(walk: Walk, node: Node, value: Any, weight: float) -> None:
@@ -151,11 +164,11 @@ def _lru_cache(walk: Walk, node: Node, value: Any, weight: float) -> None:
         code = function.__code__
         node.site = (code.co_name, code.co_filename, code.co_firstlineno)
     before = node.items
-    held = [item for item in gc.get_referents(value) if item is not attributes]
+    held = [item for item in gc.get_referents(value) if item is not attributes and not issubclass(type(item), type)]
     if info.maxsize is None:
         walk.visit(node, next(item for item in held if type(item) is dict), weight)
     else:
-        _sample(walk, node, held[: 3 * info.currsize], weight)  # the links, as key, result and class
+        _sample(walk, node, held[: 2 * info.currsize], weight)  # each entry's key and result
     node.items = before + weight * info.currsize
 
 
@@ -221,7 +234,7 @@ def _array(walk: Walk, node: Node, value: Any, weight: float) -> None:
         node.own["viewed"] += weight * array.nbytes.__get__(value)
     elif array.dtype.__get__(value).kind == "O":
         count = array.size.__get__(value)
-        indexes = range(0, count, stride_for(count, walk.sample_size))
+        indexes = spread(count, walk.sample_size)
         walk.follow_sample(node, [array.item(value, index) for index in indexes], count, weight)
 
 
@@ -230,6 +243,8 @@ def _tensor(walk: Walk, node: Node, value: Any, weight: float) -> None:
     if walk.tensors.has_graph(value):
         node.own["graph"] += weight
     storage = walk.tensors.storage(value)
+    if storage is None and walk.tensors.cls._is_initialized(value):
+        node.own["extension"] += weight  # sparse or distributed
     if storage and walk.count_storage(node, storage, weight) and storage.size_bytes > _TENSOR_ALIGNMENT:
         node.own["pinned"] += weight * storage.size_bytes
         node.own["viewed"] += weight * storage.visible_bytes

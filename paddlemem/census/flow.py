@@ -1,13 +1,12 @@
-"""How values flow into a statement, and whether the code ever lets go of what it keeps."""
+"""How values flow into a statement."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from paddlemem.census.matching import values_of
-from paddlemem.census.syntax import Chain, Loop, Module, Place, Use, chain_of, chains_in, last_name
+from paddlemem.census.syntax import Loop, Module, Use, chain_of, chains_in, last_name
 
 _DEEPEST_FLOW = 5
-_MOST_FEEDS = 24
+_MOST_FEEDS = 32
 _STEP_CALLS = {"step", "minimize", "backward"}
 _CUTS_THE_GRAPH = {"detach", "item", "numpy", "float"}
 
@@ -27,7 +26,11 @@ def feeding(use: Use, module: Module) -> list[Use]:
 
 
 def feeding_lines(use: Use, module: Module) -> tuple[int, ...]:
-    lines = [line for each in (use, *feeding(use, module)) for line in _lines(each.node)]
+    """A function that stores its argument is fed by its callers too."""
+    name = use.place.function.name if use.place.function else None
+    calls = [call for call in module.uses if call.action == "call" and last_name(call.chain) == name]
+    uses = [each for start in (use, *calls) for each in (start, *feeding(start, module))]
+    lines = [line for each in uses for line in _lines(each.node)]
     return tuple(dict.fromkeys(lines))[:_MOST_FEEDS]
 
 
@@ -57,75 +60,14 @@ def carries_a_graph(use: Use, others: Sequence[Use], module: Module) -> bool:
     return not any(
         (loop in other.place.loops if loop else other.place.function is place.function)
         and set(other.place.conditions) <= set(place.conditions)
-        and (_cuts_graph(other) or not builds_on_itself(other, module))
+        and starts_afresh(other, module)
         for other in others
         if other.action == "assign"
     )
 
 
-def is_emptied(use: Use, others: Sequence[Use], module: Module) -> bool:
-    """Whether the loop that fills a holder also empties it, or the function that fills it checks its length."""
-    if any(_length_limits(use, {use.chain}, only_upper=True)):
-        return True
-    for other in others:
-        is_reset = other.action == "assign" and other.chain == use.chain
-        is_reset = is_reset and (_cuts_graph(other) or not builds_on_itself(other, module))
-        is_in_loop = bool(use.place.loops) and use.place.loops[0] in other.place.loops
-        is_checked = other.place.function is use.place.function and any(_length_limits(other, {other.chain}))
-        # Taking one item out now and then is no bound: the loop may add them faster.
-        if (is_in_loop and (is_reset or _clears(other))) or (is_checked and (is_reset or other.action == "remove")):
-            return True
-    return False
-
-
-def written_bound(use: Use, others: Sequence[Use], module: Module, numbers: dict[str, int]) -> int | None:
-    """From `if len(x) < N: x.append(...)`, `if len(x) > N: x.pop(0)`, `x = x[-N:]` and `del x[:-N]`."""
-    chains = {each.chain for each in others}
-    near = [other for other in others if other.place.function is use.place.function and other is not use]
-    limits = list(_length_limits(use, chains, only_upper=True))
-    for other in near:
-        if other.action in ("remove", "assign") and other.node is not use.node:
-            limits += _length_limits(other, chains)
-            limits += _slice_limits(other, chains)
-    values = (_number(limit, use.place, module, numbers) for limit in limits)
-    return next((value for value in values if value), None)
-
-
-def _clears(use: Use) -> bool:
-    return isinstance(use.node, ast.Call) and last_name(chain_of(use.node.func)) in ("clear", "truncate")
-
-
-def _length_limits(use: Use, chains: set[Chain], only_upper: bool = False) -> Iterator[ast.expr]:
-    for condition in use.place.conditions:
-        is_in_else = any(use.node is node for branch in condition.orelse for node in ast.walk(branch))
-        for test in ast.walk(condition.test):
-            match test:
-                case ast.Compare(left=ast.Call(func=ast.Name(id="len"), args=[of]), ops=[op], comparators=[limit]):
-                    is_below = isinstance(op, ast.Lt | ast.LtE | ast.NotEq) != is_in_else
-                    if chain_of(of) in chains and is_below == only_upper:
-                        yield limit
-
-
-def _slice_limits(use: Use, chains: set[Chain]) -> Iterator[ast.expr]:
-    for node in ast.walk(use.node):
-        match node:
-            case ast.Subscript(value=of, slice=ast.Slice(lower=lower, upper=upper)) if chain_of(of) in chains:
-                limit = upper if use.action == "remove" else lower
-                if isinstance(limit, ast.UnaryOp) and isinstance(limit.op, ast.USub):
-                    yield limit.operand
-
-
-def _number(node: ast.expr, place: Place, module: Module, numbers: dict[str, int], detours: int = 2) -> int | None:
-    if isinstance(node, ast.Constant):
-        return node.value if type(node.value) is int else None
-    names = [name or "" for _, name in chain_of(node) if name not in ("self", "cls")]
-    if isinstance(node, ast.Name) and place.function and detours:
-        given = {
-            _number(value, use.place, module, numbers, detours - 1) for value, use in values_of(node.id, place, module)
-        }
-        if given - {None}:
-            return given.pop() if len(given) == 1 else None
-    return numbers.get(".".join(names))
+def starts_afresh(use: Use, module: Module) -> bool:
+    return _cuts_graph(use) or not builds_on_itself(use, module)
 
 
 def _step_loop(use: Use, module: Module) -> Loop | None:

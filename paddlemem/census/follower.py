@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from paddlemem.census.clues import Clue, clue_for
 from paddlemem.census.keepers import CodeReader
@@ -11,10 +12,17 @@ from paddlemem.run.code import RawFrame, UserCode
 from paddlemem.run.records import Holder, HolderKind, HolderSize
 
 Key = tuple[str, str, int]
-# Items, bytes, the count of things that cannot be sized, and bytes by place.
-_Size = tuple[int, float, int, dict[str, int]]
 
-_NOTHING: _Size = (0, 0.0, 0, {})
+
+class _Size(NamedTuple):
+    items: int = 0
+    size_bytes: float = 0.0
+    unsized: int = 0
+    bytes_by_place: tuple[tuple[str, int], ...] = ()
+    identity: int = 0
+
+
+_NOTHING = _Size()
 _RISES_TO_FOLLOW = 2
 _WORTH_FOLLOWING_BYTES = 256 * 2**10
 _VALUE_RISE_BYTES = 32 * 2**10
@@ -50,22 +58,26 @@ class Follower:
         self._cleared: set[Key] = set()
         self._numbers = 0
 
-    def compare(self, census: Census, at_s: float, memory_is_missing: bool) -> Changes:
-        """`memory_is_missing`: the process has grown by more than censuses have."""
+    def compare(self, census: Census, at_s: float, memory_is_missing: bool, reads_anew: bool = False) -> Changes:
+        """`memory_is_missing`: the process has grown by more than censuses have.
+
+        `reads_anew`: the code may have changed since a holder was described.
+        """
         nodes = {node.key: node for node in census.nodes}
         sizes = {key: _size_of(node) for key, node in nodes.items() if _is_notable(node)}
         changes, self.unsized_rose = Changes(), False
         self.reached_bytes = sum(total_bytes(node.total) for node in census.nodes if not node.parent)
         self._update_followed(nodes, sizes, at_s, census.walk.was_cut_short, changes)
+        for key, followed in self._followed.items():
+            if reads_anew and followed.rose_s == at_s and not followed.counts_censuses and key in nodes:
+                changes.clues[followed.number] = clue_for(nodes[key], census)
         if self._previous is not None:
             self._update_candidates(census.nodes, self._previous, sizes, at_s)
         ready = [key for key, history in self._candidates.items() if key in nodes and _is_worth_following(history)]
         for key in sorted(ready, key=lambda key: -_weight(self._candidates[key]))[:_MOST_NEW_AT_ONCE]:
             self._follow(key, clue_for(nodes[key], census), self._candidates.pop(key), changes)
         for node, kind in self._suspected_by_code(census.nodes, at_s, memory_is_missing):
-            history: list[tuple[float, _Size]] = [
-                (seen_s, (0, 0.0, count, {})) for count, seen_s in enumerate(self._sightings[node.key], 1)
-            ]
+            history = [(seen_s, _Size(unsized=count)) for count, seen_s in enumerate(self._sightings[node.key], 1)]
             self._follow(node.key, clue_for(node, census, kind), history, changes).counts_censuses = True
         self._previous, self._previous_s = sizes, at_s
         return changes
@@ -102,10 +114,10 @@ class Follower:
             size = sizes.get(key, followed.size if was_cut_short else _NOTHING)
             if followed.counts_censuses:
                 is_there = key in nodes and _suspected_kind(nodes[key])
-                size = (0, 0.0, followed.size[2] + 1 if is_there else 0, {})
+                size = _Size(unsized=followed.size.unsized + 1 if is_there else 0)
             if size != followed.size:
                 changes.sizes.append(_record(followed.number, at_s, size))
-                self.unsized_rose |= size[2] > followed.size[2]
+                self.unsized_rose |= size.unsized > followed.size.unsized
                 followed.rose_s = at_s if size[:3] > followed.size[:3] else followed.rose_s
                 followed.size = size
 
@@ -115,7 +127,7 @@ class Follower:
         self._candidates = {
             key: history
             for key, history in self._candidates.items()
-            if now.get(key, _NOTHING)[0] >= history[-1][1][0] and key in now
+            if key in now and now[key].items >= history[-1][1].items
         }
         for node in _growth_points(nodes, before, now):
             key = node.key
@@ -151,8 +163,8 @@ def _growth_points(nodes: list[Node], before: dict[Key, _Size], now: dict[Key, _
         if id(node.parent) in inside:
             inside.add(id(node))
         elif node.key in now:
-            items, size_bytes, unsized, _ = now[node.key]
-            old_items, old_bytes, old_unsized, _ = before.get(node.key, _NOTHING)
+            items, size_bytes, unsized, *_ = now[node.key]
+            old_items, old_bytes, old_unsized, *_ = before.get(node.key, _NOTHING)
             if items > old_items and (size_bytes > old_bytes or unsized > old_unsized):
                 # A path that is new may only be a new owner of something that grows below it.
                 inside.update([id(node)] if node.key in before else [])
@@ -172,7 +184,8 @@ def _is_notable(node: Node) -> bool:
 
 
 def _size_of(node: Node) -> _Size:
-    return round(node.items), total_bytes(node.total), unsized_count(node.total), bytes_by_place(node.total)
+    places = tuple(bytes_by_place(node.total).items())
+    return _Size(round(node.items), total_bytes(node.total), unsized_count(node.total), places, id(node.example))
 
 
 def _is_worth_following(history: list[tuple[float, _Size]]) -> bool:
@@ -181,8 +194,10 @@ def _is_worth_following(history: list[tuple[float, _Size]]) -> bool:
 
 def _weight(history: list[tuple[float, _Size]]) -> float:
     (_, first), (_, last) = history[0], history[-1]
-    return last[1] - first[1] + _WORTH_FOLLOWING_BYTES * min(max(last[2] - first[2], 0), 16) / 2
+    return (
+        last.size_bytes - first.size_bytes + _WORTH_FOLLOWING_BYTES * min(max(last.unsized - first.unsized, 0), 16) / 2
+    )
 
 
 def _record(number: int, at_s: float, size: _Size) -> HolderSize:
-    return HolderSize(at_s, number, size[0], size[3], size[2])
+    return HolderSize(at_s, number, size.items, dict(size.bytes_by_place), size.unsized, size.identity)

@@ -2,22 +2,20 @@
 
 import ast
 import sys
-import tokenize
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
-from paddlemem.census import flow
+from paddlemem.census import bounds, flow
 from paddlemem.census.classes import module_file
 from paddlemem.census.clues import Clue
 from paddlemem.census.contents import ALLOCATORS
 from paddlemem.census.matching import uses_of
-from paddlemem.census.syntax import Module, Use, chain_of, last_name, parse
+from paddlemem.census.syntax import Module, Use, chain_of, last_name, parse, read_source
 from paddlemem.run.code import RawFrame, UserCode
 from paddlemem.run.records import Keeper
 
 _MOST_FILES = 8
-_MOST_KEEPERS = 3
-_LARGEST_SOURCE = 400_000
+_MOST_KEEPERS = 4
 _FIGURE_CALLS = ("figure", "subplots", "subplot_mosaic", "matshow")
 
 
@@ -62,25 +60,14 @@ class CodeReader:
         self, clue: Clue, keeps: Callable[[Use, list[Use], Module], bool], search_widely: bool = True
     ) -> Keeping:
         ranked: list[tuple[tuple[object, ...], Use, list[Use], Module]] = []
-        for order, module in enumerate(self._modules_with({n.name for n in clue.names}, clue, search_widely)):
+        for module in self._modules_with({name.name for name in clue.names if name.how != "self"}, clue, search_widely):
             matches = uses_of(clue.names, module)
             uses = [use for _, use in matches]
-            for score, use in matches:
-                # Setting an item of a list only replaces it.
-                is_replacing = (
-                    clue.container in ("list", "deque") and use.action == "add" and isinstance(use.node, ast.Assign)
-                )
-                if keeps(use, uses, module) and not is_replacing:
-                    is_repeated = bool(
-                        use.place.loops or (use.place.function and use.place.function.name != "__init__")
-                    )
-                    rank = (
-                        self._code.has(module.file),
-                        is_repeated,
-                        -order if module.file in self._code.cells else 0,
-                        score,
-                    )
-                    ranked.append((rank, use, uses, module))
+            ranked += [
+                ((self._code.has(module.file), _is_repeated(use), score), use, uses, module)
+                for score, use in matches
+                if keeps(use, uses, module) and not _only_replaces(use, clue)
+            ]
         if not ranked:
             return Keeping()
         best = max(rank for rank, *_ in ranked)
@@ -90,8 +77,11 @@ class CodeReader:
             # A library's own method stores it, so the line to change is the one that calls that method.
             methods = {use.place.function.name for use, _, _ in rivals if use.place.function}
             return Keeping(self._calls(clue, methods) or (*keepers[:1], *self._handing_over(clue)))
-        bounds = [flow.written_bound(*rival, clue.numbers) for rival in rivals]
-        return Keeping(keepers, max(bounds) if all(bounds) else None, any(flow.is_emptied(*rival) for rival in rivals))  # type: ignore[type-var]
+        # The others are in older cells, or have the name by chance.
+        current = [rival for rival in rivals if rival[2] is rivals[0][2]]
+        limits = [bounds.written_bound(*rival, clue.numbers) or 0 for rival in current]
+        is_emptied = all(bounds.is_emptied(*rival, clue.numbers) for rival in current)
+        return Keeping(keepers, max(limits) if all(limits) else None, is_emptied)
 
     def _calls(self, clue: Clue, names: Collection[str], also_as_argument: bool = False) -> tuple[Keeper, ...]:
         found = []
@@ -146,11 +136,16 @@ class CodeReader:
     def _text(self, file: str) -> str:
         if cell := self._code.cells.get(file):
             return "\n".join(line.rstrip("\n") for line in cell.lines)
-        try:
-            with tokenize.open(file) as source:
-                return source.read(_LARGEST_SOURCE)
-        except (OSError, SyntaxError, UnicodeError):
-            return ""
+        return read_source(file)
+
+
+def _is_repeated(use: Use) -> bool:
+    is_in_method = use.place.function is not None and use.place.function.name != "__init__"
+    return (bool(use.place.loops) or is_in_method) and not any(map(bounds.is_first_time, use.place.conditions[-1:]))
+
+
+def _only_replaces(use: Use, clue: Clue) -> bool:
+    return clue.container in ("list", "deque") and use.action == "add" and isinstance(use.node, ast.Assign)
 
 
 def _grows(use: Use, _others: list[Use], module: Module) -> bool:

@@ -14,7 +14,7 @@ def uses_of(names: Sequence[Name], module: Module) -> list[tuple[int, Use]]:
     """Each use that may mean the holder, with how sure that is. Calls are left out."""
     found = []
     for use in module.uses:
-        if use.action != "call" and use.chain:
+        if use.action in ("add", "assign", "remove") and use.chain:
             # Assigning to an alias leaves the holder alone.
             detours = 0 if use.action == "assign" and len(use.chain) == 1 else _LONGEST_DETOUR
             meanings = _meanings(use.chain, use.place, module, detours)
@@ -61,6 +61,8 @@ def _parameters(function: Function) -> list[ast.arg]:
 
 def _score(name: Name, chain: Chain, place: Place, module: Module) -> int:
     """Zero if the chain cannot mean the name."""
+    if name.how == "self":
+        return int(last_name(chain) == "self" and place.class_name in name.owners)
     if last_name(chain) != name.name and not name.name.endswith(f"_{place.class_name}{last_name(chain)}"):
         return 0
     index = max(index for index, (how, _) in enumerate(chain) if how != "key")
@@ -74,23 +76,29 @@ def _score(name: Name, chain: Chain, place: Place, module: Module) -> int:
 
 def _score_of_attribute(name: Name, owner: Chain, place: Place) -> int:
     if name.how != "attribute":
-        return int(name.how == "global" and len(owner) == 1 and owner[0][1] not in ("self", "cls"))
+        is_module = name.how == "global" and bool(name.parent) and last_name(owner) not in ("self", "cls")
+        return (4 if last_name(owner) == name.parent else 1) if is_module else 0
     if owner in ((("name", "self"),), (("name", "cls"),)) and name.owners:
         return 5 if place.class_name in name.owners else 0
-    return 3
+    return 5 if last_name(owner) == name.parent else 3
 
 
 def _score_of_variable(name: Name, place: Place, module: Module) -> int:
     home = next((each for each in reversed(place.functions) if _is_local(name.name, each, module)), None)
     if name.how == "global":
-        return 0 if home else 4
+        # Another file means the same variable only if it imports it.
+        is_namesake = name.file not in ("", module.file) and _is_local(name.name, None, module)
+        return 0 if home or is_namesake else 4
     if name.how == "local":
         return 5 if home and home.name == name.function else 0
     return 4 if name.how == "inside" and home else 0
 
 
-def _is_local(name: str, function: Function, module: Module) -> bool:
+def _is_local(name: str, function: Function | None, module: Module) -> bool:
     if name in module.outer_names.get(function, ()):
         return False
     assigned = (use.chain for use in module.uses_in(function) if use.action == "assign")
-    return any(parameter.arg == name for parameter in _parameters(function)) or (("name", name),) in assigned
+    return (
+        any(parameter.arg == name for parameter in (_parameters(function) if function else ()))
+        or (("name", name),) in assigned
+    )

@@ -2,9 +2,10 @@
 
 import ast
 import re
+import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 # A chain is an expression like `self.cache["a"]`, as its links. A key that is no constant text is None.
 Link = tuple[Literal["name", "attribute", "key"], str | None]
@@ -13,11 +14,17 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Loop = ast.For | ast.AsyncFor | ast.While
 
 _ADDING = {"append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault", "put", "put_nowait"}
-_ADDING |= {"write", "writelines", "frombytes"}
+_ADDING |= {"__setitem__", "write", "writelines", "frombytes"}
 _REMOVING = {"pop", "popleft", "popitem", "remove", "discard", "clear", "truncate"}
 _ADDING_TO_FIRST_ARGUMENT = {"heappush", "insort", "insort_left", "insort_right", "setattr"}
+_LARGEST_SOURCE = 400_000
 _ESCAPE = re.compile(r"\\(.)")
 _MAGIC_LINE = re.compile(r"^(\s*)[%!].*", re.MULTILINE)
+
+
+class Condition(NamedTuple):
+    test: ast.expr | None  # None in an `except` clause
+    holds: bool  # False in the `else` branch
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class Place:
     functions: tuple[Function, ...] = ()
     class_name: str | None = None
     loops: tuple[Loop, ...] = ()
-    conditions: tuple[ast.If | ast.While, ...] = ()
+    conditions: tuple[Condition, ...] = ()
 
     @property
     def function(self) -> Function | None:
@@ -36,7 +43,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Use:
-    action: Literal["add", "assign", "remove", "call"]
+    action: Literal["add", "assign", "remove", "call", "statement"]  # the last is a call whose result is dropped
     chain: Chain
     node: ast.stmt | ast.expr
     value: ast.expr | None
@@ -52,6 +59,14 @@ class Module:
 
     def uses_in(self, function: Function | None) -> list[Use]:
         return [use for use in self.uses if use.place.function is function]
+
+
+def read_source(file: str) -> str:
+    try:
+        with tokenize.open(file) as source:
+            return source.read(_LARGEST_SOURCE)
+    except (OSError, SyntaxError, UnicodeError):
+        return ""
 
 
 def parse(file: str, text: str) -> Module:
@@ -73,6 +88,8 @@ def chain_of(node: ast.AST | None) -> Chain:
     match node:
         case ast.Name():
             return (("name", node.id),)
+        case ast.Call(func=ast.Name(id="super")):
+            return (("name", "self"),)
         case ast.Attribute():
             return (*(chain_of(node.value) or (("name", None),)), ("attribute", node.attr))
         case ast.Subscript() if inner := chain_of(node.value):
@@ -104,14 +121,18 @@ def _scan(node: ast.AST, place: Place, module: Module) -> None:
         case ast.For() | ast.AsyncFor():
             place = Place(functions, class_name, (*loops, node), conditions)
         case ast.While():
-            place = Place(functions, class_name, (*loops, node), (*conditions, node))
-        case ast.If():
-            place = Place(functions, class_name, loops, (*conditions, node))
+            place = Place(functions, class_name, (*loops, node), (*conditions, Condition(node.test, True)))
+        case ast.ExceptHandler():
+            place = Place(functions, class_name, loops, (*conditions, Condition(None, True)))
         case ast.Global() | ast.Nonlocal():
             module.outer_names.setdefault(place.function, set()).update(node.names)
     module.uses += _uses_of(node, place)
     for child in ast.iter_child_nodes(node):
-        _scan(child, place, module)
+        if isinstance(node, ast.If) and child is not node.test:
+            branch = Condition(node.test, child not in node.orelse)
+            _scan(child, Place(functions, class_name, loops, (*conditions, branch)), module)
+        else:
+            _scan(child, place, module)
 
 
 def _uses_of(node: ast.AST, place: Place) -> Iterator[Use]:
@@ -127,6 +148,8 @@ def _uses_of(node: ast.AST, place: Place) -> Iterator[Use]:
             yield from (
                 Use("remove", chain_of(t)[:-1], node, None, place) for t in node.targets if len(chain_of(t)) > 1
             )
+        case ast.Expr(value=ast.Call() as call):
+            yield Use("statement", chain_of(call.func), node, call, place)
         case ast.Call() if called := chain_of(node.func):
             yield Use("call", called, node, node, place)
             name = last_name(called)

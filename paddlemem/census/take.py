@@ -1,12 +1,11 @@
 """One census: the roots, in the order in which the user would think of them."""
 
-import contextlib
 import functools
 import re
 import sys
 import threading
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
 from types import FrameType, FunctionType, MethodType
 from typing import Any
 
@@ -19,7 +18,7 @@ from paddlemem.census.tree import Node, Scope, Step, add_up
 from paddlemem.census.walk import Budget, Walk, plain_size
 from paddlemem.run.code import UserCode
 
-USUAL = Budget(objects=20_000, sample=192, seconds=2.0)
+USUAL = Budget(objects=20_000, sample=192, seconds=1.5)
 # Touching an object in a forked worker copies its page.
 IN_WORKER = Budget(objects=3_000, sample=48, seconds=1.0)
 _MOST_GARBAGE = 4_000
@@ -27,7 +26,8 @@ _IPYTHON_OUTPUT = re.compile(r"_{1,3}|_\d+|_oh|Out")
 _IPYTHON_OWN = re.compile(r"_i{1,3}|_i\d+|_ih|_dh|In|exit|quit|get_ipython|open")
 # Library state that users fill without naming it.
 _ALWAYS_WATCHED = (("paddle.pir.core", "_main_program_"), ("paddle.base.framework", "_main_program_"))
-_FROZEN_SWITCH_S = 0.5
+# The time that a census may stay open after its walk.
+_READING_S = 0.5
 
 
 class Census:
@@ -40,30 +40,40 @@ class Census:
         self._user_thread, self._with_garbage = user_thread, with_garbage
 
     def __enter__(self) -> "Census":
+        """Keeps the GIL. Another thread would find that it cannot free, resize or close what the census holds."""
+        self._usual_switch_s = sys.getswitchinterval()
+        # After this turn, no thread is still counting down the usual interval.
+        time.sleep(0)
+        sys.setswitchinterval(self.walk.budget.seconds + _READING_S)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.walk.let_go()
+        try:
+            self.walk.let_go()
+        finally:
+            sys.setswitchinterval(self._usual_switch_s)
+            time.sleep(0)
 
     @property
     def nodes(self) -> list[Node]:
         return self.walk.nodes
 
-    def take(self, watched: Collection[LibraryName] = (), dataset: object = None) -> None:
-        walk = self.walk
-        with _others_frozen(threading.get_ident() != self._user_thread):
-            garbage, garbage_weight = find_garbage() if self._with_garbage else ([], 1.0)
-            stack = self._fence_running_frames()
-            if dataset is not None:
-                walk.put(walk.root(Step("title", "dataset"), Scope()), dataset)
-                walk.run()
-            namespaces = self._user_namespaces(stack)
-            self._globals(namespaces)
-            self._locals(stack)
-            self._threads()
-            self._libraries([*_ALWAYS_WATCHED, *watched])
-            self._unnamed(namespaces)
-            self._garbage(garbage[-_MOST_GARBAGE:], garbage_weight * max(len(garbage) / _MOST_GARBAGE, 1))
+    def take(self, watched: Collection[LibraryName] = (), given: Mapping[str, object] | None = None) -> None:
+        """`given` are roots that come before all others."""
+        garbage, garbage_weight = find_garbage() if self._with_garbage else ([], 1.0)
+        stack = self._fence_running_frames()
+        for name, value in (given or {}).items():
+            self._variable(Step("title", name), Scope(), value)
+            self.walk.run()
+        namespaces = self._user_namespaces(stack)
+        self._globals(namespaces)
+        self._locals(stack)
+        self._threads()
+        was_cut_short = self.walk.was_cut_short
+        self._libraries([*_ALWAYS_WATCHED, *watched])
+        self.walk.was_cut_short = was_cut_short  # libraries are only ever looked at in part
+        self._unnamed(namespaces)
+        self._garbage(garbage[-_MOST_GARBAGE:], garbage_weight * max(len(garbage) / _MOST_GARBAGE, 1))
         add_up(self.nodes)
 
     def _fence_running_frames(self) -> list[FrameType]:
@@ -169,17 +179,3 @@ def _job_of(thread: threading.Thread, facts: ClassFacts) -> tuple[str, str]:
     if type(function) is FunctionType:
         return function.__code__.co_name, str(function.__module__)
     return facts.name, facts.lineage[0][0]
-
-
-@contextlib.contextmanager
-def _others_frozen(is_needed: bool) -> Iterator[None]:
-    """A loop that ran on while the census held its tensors would need the memory for them twice."""
-    usual_s = sys.getswitchinterval()
-    if is_needed:
-        sys.setswitchinterval(_FROZEN_SWITCH_S)
-        time.sleep(0)  # so that no thread is still waiting with the old interval
-    try:
-        yield
-    finally:
-        if is_needed and sys.getswitchinterval() == _FROZEN_SWITCH_S:
-            sys.setswitchinterval(usual_s)

@@ -11,7 +11,7 @@ from paddlemem.run.records import CensusTaken, Holder, HolderSize
 
 Top = tuple[list[tuple[Holder, HolderSize]], HolderSize, CensusTaken]
 
-_THOROUGH = Budget(objects=200_000, sample=512, seconds=10.0)
+_THOROUGH = Budget(objects=300_000, sample=20_000, seconds=8.0)
 # A variable is shown as the path to one of its parts, if that is nearly all of it.
 _MAIN_PART_SHARE = 0.9
 _SMALLEST_ROW_BYTES = 64 * 2**10

@@ -18,12 +18,15 @@ _DEEPEST = 14
 _MOST_CHILDREN = 200
 _MOST_ALIASES = 4
 _MOST_VISITS_PER_NODE = 8000
-_SMALLEST_SAMPLE = 8
+_SMALLEST_SAMPLE = 4
 # An object with this many references is shared among those that the sample stands for.
 _SHARED_REFERENCES = 4
 # Those of the waiting list, the loop's variable, `_visit`'s argument and `getrefcount`'s.
 _WALKS_REFERENCES = 4
 _SCALAR_BYTES = {id(type(None)): 0, id(bool): 0, id(int): 32, id(float): 32}
+_GOLDEN_RATIO = 1.6180339887
+# One group of roots may take this share of the time that is left, so that the next still gets a look.
+_TIME_SHARE = 0.6
 _SHORT_TEXT = 1024
 
 
@@ -121,21 +124,27 @@ class Walk:
             return
         self._seen[id(value)] = value, node
         self._visiting = value
-        if node.facts is None:
+        # In a mixed container, numbers and keys are not what takes the room.
+        if node.facts is None or (
+            node.step is ANY and node.facts.family == "scalar" and self.facts(value).family != "scalar"
+        ):
             node.facts, node.example = self.facts(value), value
         self._visit_contents(self, node, value, weight)
 
     def run(self, objects: int | None = None) -> None:
-        left = objects or self.budget.objects
+        left, now = objects or self.budget.objects, time.monotonic()
+        deadline = now + _TIME_SHARE * (self._deadline - now)
         while self._queue:
             _, _, node = heapq.heappop(self._queue)
             group, node.waiting = node.waiting, []
-            if left <= 0 or node.visited > _MOST_VISITS_PER_NODE or time.monotonic() > self._deadline:
+            if left <= 0 or node.visited > _MOST_VISITS_PER_NODE or time.monotonic() > deadline:
                 self.was_cut_short = True
                 continue
-            stride = 1 if node.scope.kind == "cycle" else stride_for(len(group), 4 * self.budget.sample)
-            self.was_sampled |= stride > 1
-            scale, group = len(group) / len(group[::stride]), group[::stride]
+            count = len(group)
+            if node.scope.kind != "cycle":
+                group = [group[index] for index in spread(count, 2 * self.budget.sample)]
+            self.was_sampled |= len(group) < count
+            scale = count / len(group)
             self.group_size = len(group)
             before = len(self.nodes)
             for value, weight in group:
@@ -175,12 +184,11 @@ def plain_size(value: object) -> int | None:
     return _SCALAR_BYTES.get(id(cls))
 
 
-def stride_for(count: int, most: int) -> int:
-    """A stride that does not fall in step with items that alternate in twos, threes or fives."""
-    stride = -(-count // most)
-    while stride > 1 and not (stride % 2 and stride % 3 and stride % 5):
-        stride += 1
-    return max(stride, 1)
+def spread(count: int, most: int) -> Sequence[int]:
+    """Indexes of a sample: one from each equal part, at offsets that fall in step with no pattern in the items."""
+    if count <= 2 * most:
+        return range(count)
+    return [int((part + (part + 1) ** 2 * _GOLDEN_RATIO % 1) * count / most) for part in range(most)]
 
 
 def _earlier_link(node: Node, step: Step) -> Node | None:

@@ -34,6 +34,11 @@ _MOST_WATCHED = 8
 _LEVELS_KEPT = 12
 # With padding and gaps, a process can grow by this many times what it keeps.
 _OVERHEAD_RATIO = 2.5
+_COSTLY_S = 0.3
+_SIZING_SLACK = 1.1
+# A holder needs three censuses, so after each telling growth, up to this many are taken whatever they cost.
+_CENSUSES_AT_ANY_COST = 4
+_TELLING_BYTES = 4 * 2**20
 _WORKER_BATCH_RATIO = 1.2
 _MANY_OBJECTS = 20_000
 
@@ -50,8 +55,9 @@ class Holders:
         self._library_items: dict[LibraryName, int] = {}
         self._watched: list[LibraryName] = []
         self._has_garbage = False
+        self._count_on_growth = 0
         self._count = self._steps = self._scouts = self._level_bytes = self._batches = 0
-        self._taken_busy_s = self._spent_s = self._scouting_s = 0.0
+        self._taken_busy_s = self._last_cost_s = self._spent_s = self._scouting_s = 0.0
         self._levels: list[tuple[int, float]] = []  # of the process and of its variables, at the last censuses
         self._started: float | None = None
 
@@ -59,6 +65,11 @@ class Holders:
     def paused_s(self) -> float:
         started = self._started
         return self._spent_s + (time.monotonic() - started if started else 0.0)
+
+    @property
+    def is_costly(self) -> bool:
+        """Then it should wait for memray's window to close, in which it would take several times as long."""
+        return self._last_cost_s > _COSTLY_S
 
     def loader_started(self, caller: FrameType) -> None:
         code = UserCode.of_this_process(self._cells())
@@ -76,29 +87,34 @@ class Holders:
         gap_s = 0 if is_urgent else min(max(gap_share * busy_s, _SHORTEST_GAP_S), longest_gap_s)
         # The free time is given out slowly, or a costly census would use it all before the leak has shown.
         allowed_s = free_s * min(0.3 + busy_s / 6, 1) + cost_share * busy_s
-        if not self._count or (busy_s - self._taken_busy_s >= gap_s and self._spent_s - self._scouting_s <= allowed_s):
+        is_telling = level_bytes - self._level_bytes >= _TELLING_BYTES and now.steps >= 2 * self._steps
+        is_needed = is_telling and self._count_on_growth < _CENSUSES_AT_ANY_COST
+        is_affordable = is_needed or self._spent_s - self._scouting_s <= allowed_s
+        if not self._count or (busy_s - self._taken_busy_s >= gap_s and is_affordable):
+            self._count_on_growth += is_telling and self._spent_s > allowed_s
             self._level_bytes, self._steps = level_bytes, now.steps
             self.take(busy_s)
 
-    def take(self, busy_s: float, with_garbage: bool = False) -> None:
+    def take(self, busy_s: float, is_after_cell: bool = False) -> None:
         self._taken_busy_s = busy_s
-        self._alone(lambda code: self._compare(code, busy_s, with_garbage))
+        self._alone(lambda code: self._compare(code, busy_s, is_after_cell), waits=is_after_cell)
 
-    def take_in_worker(self, dataset: object, batches: int) -> None:
+    def take_in_worker(self, roots: dict[str, object], batches: int) -> None:
         """A census copies pages that a forked worker shares, so after the first there is one only on growth."""
         level_bytes = counters.resident_bytes() or 0
         has_grown = level_bytes - self._level_bytes >= _GROWN_BYTES and batches >= _WORKER_BATCH_RATIO * self._batches
         if has_grown or not self._batches:
-            self._alone(lambda code: self._compare_in_worker(code, dataset))
+            self._alone(lambda code: self._compare_in_worker(code, roots))
             self._level_bytes, self._batches = counters.resident_bytes() or 0, batches
 
-    def _alone(self, compare: Callable[[UserCode], list[Changes]]) -> None:
-        if not self._guard.is_on or self._folder.is_short_of_memory or not self._lock.acquire(blocking=False):
+    def _alone(self, compare: Callable[[UserCode], list[Changes]], waits: bool = False) -> None:
+        if not self._guard.is_on or self._folder.is_short_of_memory or not self._lock.acquire(blocking=waits):
             return
         try:
             self._started = time.monotonic()
             self._guard.run(self._record, compare)
         finally:
+            self._last_cost_s = self.paused_s - self._spent_s
             self._spent_s, self._started = self.paused_s, None
             self._lock.release()
 
@@ -110,44 +126,51 @@ class Holders:
             for record in self._follower.describe(changes, code, loader_site):
                 self._journal.add(record)
 
-    def _compare(self, code: UserCode, busy_s: float, with_garbage: bool) -> list[Changes]:
+    def _compare(self, code: UserCode, busy_s: float, is_after_cell: bool) -> list[Changes]:
         """Memory that keeps rising where no census reaches is looked for in garbage and in libraries."""
-        missing_bytes, is_rising = self._missing_bytes()
-        scouts = is_rising and missing_bytes >= _SCOUT_AFTER_BYTES and not self._follower.unsized_rose
+        rises = sum(later[0] - earlier[0] >= _GROWN_BYTES for earlier, later in itertools.pairwise(self._levels[-4:]))
+        scouts = (
+            rises >= 2
+            and self._missing_bytes(_OVERHEAD_RATIO) >= _SCOUT_AFTER_BYTES
+            and not self._follower.unsized_rose
+        )
         scouts = scouts and self._scouting_s <= _SCOUTING_COST[0] + _SCOUTING_COST[1] * busy_s
         if scouts:
             self._scout(code)
-        with_garbage = with_garbage or self._has_garbage or not gc.isenabled() or (scouts and self._scouts % 3 == 1)
+        with_garbage = is_after_cell or self._has_garbage or not gc.isenabled() or (scouts and self._scouts % 3 == 1)
         with Census(code, USUAL, self._user_thread, with_garbage) as census:
-            changes = self._read(census, None, missing_bytes >= _MISSING_BYTES)
+            changes = self._read(
+                census, {}, self._missing_bytes(_SIZING_SLACK) >= _MISSING_BYTES, reads_anew=is_after_cell
+            )
             self._has_garbage = any(
                 n.scope.kind == "cycle" and total_bytes(n.total) >= _GROWN_BYTES for n in census.nodes
             )
         self._levels = [*self._levels[-_LEVELS_KEPT:], (self._level_bytes, self._follower.reached_bytes)]
         return [changes]
 
-    def _missing_bytes(self) -> tuple[float, bool]:
-        """How much more the process has grown than its variables could explain, and whether it did so each time."""
+    def _missing_bytes(self, ratio: float) -> float:
+        """How much more the process has grown than `ratio` times its variables."""
         if len(self._levels) < 2:
-            return 0.0, False
+            return 0.0
         (first_level, first_reached), (level, reached) = self._levels[0], self._levels[-1]
-        rises = sum(later[0] - earlier[0] >= _GROWN_BYTES for earlier, later in itertools.pairwise(self._levels[-4:]))
-        return level - first_level - _OVERHEAD_RATIO * max(reached - first_reached, 0), rises >= 2
+        return level - first_level - ratio * max(reached - first_reached, 0)
 
-    def _compare_in_worker(self, code: UserCode, dataset: object) -> list[Changes]:
+    def _compare_in_worker(self, code: UserCode, roots: dict[str, object]) -> list[Changes]:
         with Census(code, IN_WORKER, self._user_thread, with_garbage=False) as census:
-            changes = [self._read(census, dataset, memory_is_missing=False)]
+            changes = [self._read(census, roots, memory_is_missing=False)]
             large = [n for n in census.nodes if n.items > _MANY_OBJECTS / 20 and n.total["objects"] >= _MANY_OBJECTS]
             if self._count == 1 and large:
                 largest = max(large, key=lambda node: (node.path.startswith("dataset"), node.total["objects"]))
                 changes.append(self._follower.unchanging(largest, census, "copy_on_write", self._folder.now_s()))
         return changes
 
-    def _read(self, census: Census, dataset: object, memory_is_missing: bool) -> Changes:
+    def _read(
+        self, census: Census, roots: dict[str, object], memory_is_missing: bool, reads_anew: bool = False
+    ) -> Changes:
         at_s = round(self._folder.now_s(), 4)
-        census.take(self._watched, dataset)
+        census.take(self._watched, roots)
         self._journal.add(CensusTaken(at_s, census.walk.was_sampled, census.walk.was_cut_short))
-        return self._follower.compare(census, at_s, memory_is_missing)
+        return self._follower.compare(census, at_s, memory_is_missing, reads_anew)
 
     def _scout(self, code: UserCode) -> None:
         started, before = time.monotonic(), self._library_items

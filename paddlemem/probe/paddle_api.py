@@ -91,12 +91,13 @@ def rank_in_job() -> tuple[int, int] | None:
     return (int(rank), int(world_size)) if rank.isdecimal() and world_size.isdecimal() and int(world_size) > 1 else None
 
 
-def hook_workers(paddle: Any, wrapper: Wrapper, batch_made: Callable[[int, object], None]) -> None:
-    """Forked workers inherit this patch. `batch_made` gets the worker's number and its dataset."""
+def hook_workers(paddle: Any, wrapper: Wrapper, batch_made: Callable[[int, dict[str, object]], None]) -> None:
+    """Forked workers inherit this patch. `batch_made` gets the worker's number, and what makes its batches."""
 
-    def after_fetch(_call: Call) -> None:
+    def after_fetch(call: Call) -> None:
         if worker := paddle.io.get_worker_info():
-            batch_made(worker.id, worker.dataset)
+            parts = vars(call.args[0])
+            batch_made(worker.id, {name: parts.get(name) for name in ("dataset", "collate_fn", "dataset_iter")})
 
     fetchers = importlib.import_module("paddle.io.dataloader.fetcher")
     for fetcher in (fetchers._MapDatasetFetcher, fetchers._IterableDatasetFetcher):

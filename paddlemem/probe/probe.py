@@ -97,7 +97,7 @@ class Probe:
             self._step_guard.run(self._recorder.write_pending_steps)
             if self._windows:
                 self._windows.close()
-            self._holders.take(self._clock.busy_s, with_garbage=True)
+            self._holders.take(self._clock.busy_s, is_after_cell=True)
             self._look_guard.run(self._recorder.cell_ended)
 
     def step_ended(self, resident_bytes: int | None) -> None:
@@ -106,7 +106,7 @@ class Probe:
             if rank := rank_in_job():
                 self._journal.add(RankFound(self._folder.now_s(), *rank))
         self._follow(self._recorder.step_ended(resident_bytes))
-        if self._activity.steps > 1:
+        if self._activity.steps > 1 and not (self._holders.is_costly and self._windows and self._windows.is_open):
             self._holders.take_if_due(self._progress(), self._level_bytes(), self._is_after_span)
             self._is_after_span = False
         if self._windows:
@@ -145,7 +145,7 @@ class Probe:
         wrapper = Wrapper(paddle, self._patches, self._worker_guard, self._folder.now_s)
         hook_workers(paddle, wrapper, self._worker_made_batch)
 
-    def _worker_made_batch(self, number: int, dataset: object) -> None:
+    def _worker_made_batch(self, number: int, roots: dict[str, object]) -> None:
         """Runs in a worker. The first stands for the rest, and is probed in epochs 1, 2, 4, 8 and so on."""
         if Probe.active is self and not self._stopping.is_set():
             # It was spawned, and so has a whole probe, of which only this hook is to stay.
@@ -157,7 +157,7 @@ class Probe:
         if self._worker_probe is None and number == 0 and (self._activity.epochs + 1).bit_count() == 1:
             self._worker_probe = WorkerProbe(self._folder, self._cells, with_lines=self._windows is not None)
         if self._worker_probe:
-            self._worker_probe.batch_made(dataset)
+            self._worker_probe.batch_made(roots)
 
     def _progress(self) -> Progress:
         return Progress(self._clock.busy_s, self._activity.steps)

@@ -12,6 +12,7 @@ from paddlemem.probe import rivals, stacks, tracker
 from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.patches import Patches
+from paddlemem.probe.resizing import resizes_in_place
 from paddlemem.probe.schedule import Progress, Schedule
 from paddlemem.probe.threads import HelperThread
 from paddlemem.run.capture import CaptureInfo, capture_path
@@ -133,6 +134,10 @@ class Windows:
         if not _has_room(self._folder.scratch):
             self._may_open = False
             self._note("no_room_for_lines", "")
+            return
+        if resizes_in_place(UserCode.of_this_process(self._cells())):
+            self._may_open = False
+            self._note("resizes_in_place", "")
             return
         with tracker.switch_lock:
             if stacks.any_thread_walks_libraries():

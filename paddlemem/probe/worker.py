@@ -43,10 +43,10 @@ class WorkerProbe:
             self._windows.install(self._patches)
             threading.Thread(target=self._tend, args=(self._windows,), name="paddlemem-probe", daemon=True).start()
 
-    def batch_made(self, dataset: object) -> None:
+    def batch_made(self, roots: dict[str, object]) -> None:
         self._batches += 1
         if self._folder.manifest.holders and os.path.isdir(self._folder.scratch):
-            self._holders.take_in_worker(dataset, self._batches)
+            self._holders.take_in_worker(roots, self._batches)
             # At once, since a worker ends without warning.
             self._disk_guard.run(self._journal.flush)
         if self._windows:

@@ -187,6 +187,7 @@ class HolderSize:
     items: int
     bytes_by_place: dict[str, int]  # "host", "shm", or a device like "gpu:0"
     unsized: int  # a count that rises with the native memory behind it, such as that of tensors with a graph
+    identity: int = 0  # changes when the path leads to another object
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,7 @@ class CellMark:
     at_s: float
     label: str
     identity: str = ""  # the same each time that a cell is run
+    digest: str = ""  # of its text
 
 
 @dataclass(frozen=True)

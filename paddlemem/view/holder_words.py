@@ -10,7 +10,9 @@ def scope(holder: Holder, say: Messages) -> str:
 
 def contents(holder: Holder, items: int, say: Messages) -> str:
     count = f"{items:,}"
-    if (key := f"contents.{holder.category}") in say:
+    if (key := f"contents.{holder.category}") in say and (
+        items or not holder.container or holder.category == "allocator"
+    ):
         return say(key, count=count)
     if not items:
         return holder.container

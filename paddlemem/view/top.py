@@ -1,5 +1,6 @@
 """The answer to `%paddlemem top`."""
 
+import math
 from collections.abc import Sequence
 
 from paddlemem.run.records import CensusTaken, Holder, HolderSize
@@ -45,7 +46,7 @@ def render_top(
     whole = {place: size for place in places for name, size in in_use_bytes.items() if place.endswith(name)}
     sums = [(say("top.reached"), sizes(total.bytes_by_place)), (say("top.process"), sizes(whole))]
     notes = [
-        say("top.rest"),
+        say("top.untouched" if total.bytes_by_place.get("host", 0) > whole.get("host", math.inf) else "top.rest"),
         *[say("census.sampled")] * census.was_sampled,
         *[say("note.cut_short")] * census.was_cut_short,
     ]

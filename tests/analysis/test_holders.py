@@ -81,6 +81,26 @@ def test_a_bound_excuses_growth_only_if_it_holds_and_fits(fields, expected):
     assert (findings.verdict, findings.reason) == expected
 
 
+def test_a_bound_does_not_hide_a_traced_line_or_a_carried_graph():
+    run = add_holder(made_up_run(times(1.2)), "ring", times(1), bound=400)
+    run.windows.append(made_up_window(40, 100, {21: MIB, 30: MIB // 5}))
+    assert analyse(run).reason == "beside_bound"
+
+    run = add_holder(made_up_run(times(1)), "ring", times(1), bound=400, category="graph", unsized=True)
+    add_holder(run, "state", times(0), line=20, items=lambda _: 0, category="graph", unsized=True)
+    assert (analyse(run).verdict, rates(run)) == ("leak", {"state": 1.0})
+
+
+@pytest.mark.parametrize(("is_replaced", "verdict"), [(False, "leak"), (True, "stable")])
+def test_editing_a_cell_to_make_a_larger_object_is_no_leak(is_replaced, verdict):
+    run = add_holder(made_up_run(times(0)), "images", times(1))
+    log = run.processes[0]
+    log.holder_sizes[1] = [dataclasses.replace(s, identity=s.items * is_replaced) for s in log.holder_sizes[1]]
+    log.cell_ends = [records.CellEnded(n + 0.1, {"host": n * 10 * MIB}) for n in range(1, 6)]
+    run.cells = [records.CellMark(n + 0.5, f"Cell {n}", "one cell", f"text {n}") for n in range(1, 5)]
+    assert analyse(run).verdict == verdict
+
+
 def test_free_gaps_that_grow_are_fragmentation():
     run = made_up_run(times(1), heap=times(0))
     log = run.processes[0]

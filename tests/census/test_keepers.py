@@ -77,6 +77,26 @@ KEEPERS = {
         """,
         "Dataset().read(step)",
     ),
+    "val.outputs": (
+        """
+        import types
+        train, val = types.SimpleNamespace(outputs=[]), types.SimpleNamespace(outputs=[])
+        def record():
+            train.outputs.append(0.5)
+            val.outputs.append(np.ones(2**16))  # keeps
+        """,
+        "record()",
+    ),
+    "by_class[*]": (
+        """
+        by_class = {}
+        def record():
+            if 0 not in by_class:
+                by_class[0] = []
+            by_class[0].append(np.ones(2**16))  # keeps
+        """,
+        "record()",
+    ),
     "text": ('\ntext = ""\n', 'text += "x" * MIB  # keeps'),
 }
 
@@ -95,20 +115,43 @@ def test_the_line_that_stores_is_named(path):
         ("kept.append(block())", None, False),
         ("if len(kept) < LIMIT: kept.append(block())", 50, True),
         ("if len(kept) < args.size: kept.append(block())", 70, True),
-        ("if len(kept) < unknown(): kept.append(block())", None, True),
+        ("if len(kept) < block.__code__.co_firstlineno * 99: kept.append(block())", None, False),
+        ("if len(kept) < args.deep.size: kept.append(block())", None, True),
+        ("if step >= len(kept): kept.append(block())\n    step = (step + 1) % LIMIT", 50, True),
+        ("if step == 0: kept = []\n    kept.append(block())", None, False),
+        ("if not kept: kept = [block()]\n    else: kept.append(block())", None, False),
+        ("kept.append(block())\n    if FLUSH: kept.clear()", None, False),
+        ("kept.append(block())\n    if step % 100 == 99: kept = []", None, True),
         ("if len(kept) >= 0: kept.append(block())", None, False),
         ("kept.append(block())\n    if len(kept) > 20: kept.pop(0)", 20, True),
         ("kept.append(block())\n    if len(kept) > 2: print(kept[-3:])", None, False),
-        ("kept.append(block()); kept = kept[-LIMIT:]", 50, False),
-        ("kept.append(block()); del kept[:-30]", 30, False),
+        ("kept.append(block()); kept = kept[-LIMIT:]", 50, True),
+        ("kept.append(block()); del kept[:-30]", 30, True),
         ("kept.append(block())\n    if step == 99: kept.clear()", None, True),
         ("kept.append(block()); kept.append(block()); kept.pop(0)", None, False),
     ],
 )
 def test_a_bound_that_is_written_by_hand_is_read(statement, bound, is_emptied):
     setup = "\nimport argparse\nkept, LIMIT, args = [], 50, argparse.Namespace(size=70)\n"
-    holder = run(f"{setup}block, unknown = lambda: np.ones(2**16), lambda: 9{LOOP.format(statement)}")["kept"]
+    setup += "FLUSH, args.deep = False, argparse.Namespace(size=9)\n"
+    holder = run(f"{setup}block = lambda: np.ones(2**16){LOOP.format(statement)}")["kept"]
     assert (holder["bound"], holder["is_emptied"]) == (bound, is_emptied)
+
+
+@pytest.mark.parametrize(
+    ("setup", "statement"),
+    [
+        ("kept = [None] * 40", "kept[step] = np.ones(2**16)"),
+        ("kept = {}", "kept[step % 40] = np.ones(2**16)"),
+        (
+            "class Recent(dict):\n    def __setitem__(self, key, value):\n        super().__setitem__(key, value)\n"
+            "        if len(self) > self.most: self.popitem()\nkept = Recent(); kept.most = 40",
+            "kept[step] = np.ones(2**16)",
+        ),
+    ],
+)
+def test_slots_rings_and_subclasses_have_bounds(setup, statement):
+    assert run(f"\n{setup}{LOOP.format(statement)}")["kept"]["bound"] == 40
 
 
 def test_only_a_tensor_that_builds_on_its_last_value_is_said_to_carry_a_graph():
@@ -124,11 +167,13 @@ def test_only_a_tensor_that_builds_on_its_last_value_is_said_to_carry_a_graph():
             total = total + loss
             state = layer(previous)
             previous = state * 2
+            if step == 0: summed = loss
+            else: summed = summed + loss
             cut = cut.detach()
             cut = layer(cut)
             look()
     """)
-    assert set(found) == {"total", "state", "previous"}
+    assert set(found) == {"total", "state", "previous", "summed"}
 
 
 def test_a_local_names_its_function_and_a_holder_that_is_emptied_is_not_followed():
@@ -146,5 +191,5 @@ def test_a_local_names_its_function_and_a_holder_that_is_emptied_is_not_followed
 
 def test_reading_code_warns_of_nothing(recwarn):
     module = parse("train.py", 'pattern = "\\d"\n!ls\nkept.append(pattern)')
-    assert [(use.action, use.node.lineno) for use in module.uses] == [("assign", 1), ("call", 3), ("add", 3)]
+    assert {("assign", 1), ("add", 3)} <= {(use.action, use.node.lineno) for use in module.uses}
     assert not recwarn

@@ -110,6 +110,28 @@ def test_containers_that_other_threads_change():
     """)
 
 
+def test_another_thread_can_close_and_resize_what_it_has_let_go_of():
+    run("""
+        import mmap, threading, time
+        failures, done = [], threading.Event()
+        threading.excepthook = failures.append
+        def prefetch():
+            while not done.is_set():
+                block = mmap.mmap(-1, 4096)
+                view, own = np.frombuffer(block), np.zeros(8)
+                time.sleep(0.001)
+                del view
+                block.close(); own.resize(16)
+        ballast = [[{"a": [i]} for i in range(50)] for _ in range(300)]
+        threads = [threading.Thread(target=prefetch) for _ in range(3)]
+        for thread in threads: thread.start()
+        for _ in range(30): look()
+        done.set()
+        for thread in threads: thread.join()
+        assert not failures, failures
+    """)
+
+
 def test_ten_million_objects_cost_little_memory_also_in_a_fork():
     run("""
         import os, re, tracemalloc

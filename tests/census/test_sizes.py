@@ -47,6 +47,14 @@ def test_a_sample_sizes_many_small_objects_as_tracemalloc_does():
     """)
 
 
+def test_a_sample_does_not_fall_in_step_with_the_items():
+    run(f"""{CLOSE}
+        for period in (2, 3, 7, 11):
+            log = [np.ones(2**12) if i % period == 0 else i / 3 for i in range(192 * period)]
+            close(sizes()["log"], 6, error=0.35)
+    """)
+
+
 def test_what_no_variable_names_is_reached_too():
     run(f"""{CLOSE}
         import gc, io, queue, sys, threading

@@ -79,6 +79,11 @@ def test_a_whole_training_step_can_be_compiled_and_paddle_save_can_be_pickled():
     assert (found["stdout"], found["steps"], found["notes"]) == (run_python(code).stdout, 25, [])
 
 
+def test_an_array_can_be_resized_in_place():
+    found = profile_script(with_model("for step in range(60):\n    train_step(); grown = np.zeros(4); grown.resize(8)"))
+    assert (found["steps"], "resizes an array in place" in found["notes"][0]) == (60, True)
+
+
 def test_nothing_stays_patched_running_or_referenced():
     run_python(
         with_model("""

@@ -37,6 +37,10 @@ MESSAGES = {
         "Growing by {rate} in {memory}{during}. Your code empties the holder at times, but has not yet. "
         "Run until it does."
     ),
+    "verdict.beside_bound": (
+        "Growing by {rate} in {memory}{during}. Most of that has a bound, but some has no known holder. "
+        "Run until the bound is reached."
+    ),
     "verdict.bound_too_large": (
         "Growing by {rate} in {memory}{during}, towards a bound that will not fit. Lower the bound."
     ),
@@ -159,11 +163,11 @@ MESSAGES = {
     "fix.hook": "A hook is registered again and again. Register it once, or call remove() on its handle.",
     "fix.exception": "An exception keeps every variable of the frames it passed through. Keep str(error) instead.",
     "fix.figure": "A figure stays until it is closed. Call plt.close(figure) after saving it, and keep no reference.",
-    "fix.queue": "The queue fills faster than it is read. Give it a maxsize, and check that its reader runs.",
+    "fix.queue": "The queue fills faster than it is read. Give it a maxsize, or wait for its reader to catch up.",
     "fix.thread": "These threads never end, and each keeps its variables. Let them finish, or use one thread.",
     "fix.cycle": (
-        "These objects refer to each other and are not being collected. "
-        "Break the cycle with a weakref, and leave gc on."
+        "These objects refer to each other, so only the garbage collector frees them. "
+        "Call gc.collect() now and then, or break the cycle with a weakref."
     ),
     "fix.loader": (
         "A loader loop that is left early keeps its thread and batches. Make one iterator and call next() on it."
@@ -190,6 +194,7 @@ MESSAGES = {
     "top.reached": "All variables",
     "top.process": "The whole process",
     "top.rest": "What two variables share is counted once. The rest is libraries, graphs and freed memory.",
+    "top.untouched": "What two variables share is counted once. Arrays that were never written take no RAM yet.",
     "advice.line": "Find what still refers to this line's result, and let go of it.",
     "advice.forward": "Look for a kept output, loss or activation. Keep float(x) instead, and evaluate under no_grad.",
     "advice.evaluation": "Clear what an evaluation collects before the next one, and run it under no_grad.",
@@ -202,7 +207,8 @@ MESSAGES = {
     "advice.device": "Look for tensors that are kept from step to step. memray cannot see device memory.",
     "advice.shm": "Batches from workers live here. Keep a copy of what you need, not the batch's tensors.",
     "advice.unheld": (
-        "No variable was found to hold it, so it is likely native memory. --native adds C++ frames to its stack."
+        "No variable was found to hold it. It may be native memory, or held from C++, as a tensor's hooks are. "
+        "--native adds C++ frames to its stack."
     ),
     "advice.rerun": "Run %paddlemem top to see what is held, or restart the kernel.",
     "remainder.overhead": "allocator overhead",
@@ -230,6 +236,10 @@ MESSAGES = {
     "ending.signal": "The program was killed by {detail}.",
     "ending.lost": "The process vanished before the recording was finished.",
     "note.no_memray": "memray is not installed, so no lines are named.",
+    "note.resizes_in_place": (
+        "Your code resizes an array in place, which NumPy refuses under tracing, so no allocating lines are named. "
+        "With refcheck=False they are."
+    ),
     "note.other_profiler": "Another tool is using the hooks that memray needs, so tracing of lines stopped.",
     "note.no_room_for_lines": "There is too little room on the disk to trace lines.",
     "note.capture_unreadable": "One traced window could not be read.",

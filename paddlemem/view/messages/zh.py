@@ -22,6 +22,9 @@ MESSAGES = {
     "verdict.emptied": (
         "{memory}正在增长：{rate}{during}。代码会定期清空持有者，但目前还没有清空过。请运行到清空之后再看。"
     ),
+    "verdict.beside_bound": (
+        "{memory}正在增长：{rate}{during}。其中大部分有上限，但有一部分未找到持有者。请运行到达到上限之后再看。"
+    ),
     "verdict.bound_too_large": "{memory}正在增长：{rate}{during}。容器虽有上限，但填满时内存放不下。请调低上限。",
     "verdict.rerun": "{cell} 每运行一次就多占用 {size} {memory}。",
     "verdict.rerun_unsure": "{cell} 每运行一次就多占用 {size} {memory}，但这些仍可能被释放。请再运行几次。",
@@ -135,9 +138,9 @@ MESSAGES = {
     "fix.hook": "钩子被反复注册。请只注册一次，或对返回的句柄调用 remove()。",
     "fix.exception": "异常对象会保留它经过的每层调用的所有变量。请只保存 str(error)。",
     "fix.figure": "图形在关闭前不会释放。保存后请调用 plt.close(figure)，并且不要再引用它。",
-    "fix.queue": "队列写入比读取快。请设置 maxsize，并检查消费者是否在运行。",
+    "fix.queue": "队列写入比读取快。请设置 maxsize，或等待消费者处理完再写入。",
     "fix.thread": "这些线程从不结束，各自保留着变量。请让它们结束，或只用一个线程。",
-    "fix.cycle": "这些对象相互引用且没有被回收。请用 weakref 打破循环引用，并保持 gc 开启。",
+    "fix.cycle": "这些对象相互引用，只能由垃圾回收器释放。请定期调用 gc.collect()，或用 weakref 打破循环引用。",
     "fix.loader": "提前退出的 DataLoader 循环会留下线程和 batch。请只创建一个迭代器，再对它调用 next()。",
     "fix.program": "这一行每次都向 Program 添加算子。请在循环之前只构建一次。",
     "fix.retrace": "to_static 遇到新的 Python 值或形状就会重新编译。请传入张量，并指定 input_spec。",
@@ -155,6 +158,7 @@ MESSAGES = {
     "top.reached": "所有变量",
     "top.process": "整个进程",
     "top.rest": "多个变量共享的内存只计一次。其余是第三方库、计算图和已释放但未归还的内存。",
+    "top.untouched": "多个变量共享的内存只计一次。从未写入过的数组还没有真正占用内存。",
     "advice.line": "找出仍在引用这一行结果的变量，并释放它。",
     "advice.forward": "检查是否保留了输出、loss 或激活值。只保留 float(x) 或副本，评估时使用 no_grad。",
     "advice.evaluation": "在下一次评估前清空上一次收集的结果，并在 no_grad 下评估。",
@@ -166,7 +170,9 @@ MESSAGES = {
     "advice.unprobed": "该进程没有探针：它没有导入 Paddle，或无法加载 paddlemem。",
     "advice.device": "检查是否有张量被逐步累积保留。memray 看不到显存。",
     "advice.shm": "worker 产生的 batch 存放在这里。请保留所需数据的副本，而不是 batch 的张量。",
-    "advice.unheld": "没有找到持有它的变量，很可能是原生内存。用 --native 运行可查看 C++ 调用栈。",
+    "advice.unheld": (
+        "没有找到持有它的变量。它可能是原生内存，或由 C++ 持有（例如张量的钩子）。--native 可以显示 C++ 调用栈。"
+    ),
     "advice.rerun": "运行 %paddlemem top 查看占用情况，或重启内核。",
     "remainder.overhead": "分配器开销",
     "remainder.outside_heap": "堆以外",
@@ -191,6 +197,9 @@ MESSAGES = {
     "ending.signal": "程序被 {detail} 终止。",
     "ending.lost": "记录完成之前进程已消失。",
     "note.no_memray": "未安装 memray，因此无法指出代码行。",
+    "note.resizes_in_place": (
+        "你的代码会原地 resize 数组，而 NumPy 在被追踪时会拒绝这种操作，因此不指出分配位置。加上 refcheck=False 即可。"
+    ),
     "note.other_profiler": "另一个工具正在使用 memray 所需的钩子，已停止追踪代码行。",
     "note.no_room_for_lines": "磁盘空间不足，无法追踪代码行。",
     "note.capture_unreadable": "有一个追踪窗口无法读取。",
