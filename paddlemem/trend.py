@@ -149,7 +149,9 @@ def _rise_before_one_release(
 def _steady_growth(floor: Floor, negligible_bytes: float) -> Growth | None:
     """The longest stretch up to the end in which every part rises, if the rise has not stopped."""
     share = 1 - WARM_UP_SHARE
-    while len(floor.xs) - bisect.bisect_left(floor.xs, floor.back_from_end(share)) >= MIN_POINTS * (1 - WARM_UP_SHARE):
+    # Points at the very end count as one, since busy time can stand still there.
+    count = bisect.bisect_left(floor.xs, floor.xs[-1]) + 1
+    while count - bisect.bisect_left(floor.xs, floor.back_from_end(share)) >= MIN_POINTS * (1 - WARM_UP_SHARE):
         start = floor.back_from_end(share)
         rises = floor.part_rises(start, _PARTS)
         usual = statistics.median(rises)

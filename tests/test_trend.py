@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 
@@ -102,3 +103,11 @@ def test_a_jump_within_a_ramp_is_growth_but_no_part_of_the_rate():
 
 def test_a_leak_shows_after_set_up_data_is_freed():
     assert fitted(lambda t: 2000 * MIB * (t < 0.4) + 100 * MIB * t, 400).shape == "rising"
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 64)), min_size=2, max_size=60), st.integers(0, 40))
+def test_points_that_share_an_x_are_judged(points, at_the_end):
+    xs = list(itertools.accumulate([0, 1, *(gap for gap, _ in points), *[0] * at_the_end]))
+    ys = [0, 0, *(mib * 2**20 for _, mib in points), *[0] * at_the_end]
+    growth = fit(xs, ys).growth
+    assert growth is None or xs[0] <= growth.start < growth.end <= xs[-1]

@@ -26,6 +26,7 @@ def test_a_format_1_folder_opens_whole():
     assert (found["verdict"], found["steps"], found["growth"]["phase"]) == ("leak", 60, "training")
     assert found["suspects"][0]["allocated_at"] == {"file": "train.py", "line": 11}
     assert found["suspects"][0]["stack"][0]["source"] == "kept.append(np.ones(2**18))"
+    assert (found["suspects"][0]["holder"], found["suspects"][0]["kept_at"]["line"]) == ("kept", 11)
     assert found["phases"]["backward"]["count"] == 60
     assert found["ending"] == {"cause": "none", "certain": True, "facts": {}}
 

@@ -215,7 +215,7 @@ MESSAGES = {
     "remainder.outside_heap": "outside the heap",
     "remainder.untraced": "not traced",
     "remainder.unexplained": "not explained",
-    "remainder.overhead.advice": "Padding and gaps around the kept blocks. It is freed with them.",
+    "remainder.overhead.advice": "Padding and gaps around the kept blocks, freed with them.",
     "remainder.outside_heap.advice": (
         "RAM rises while the heap is level: memory that is mapped directly, or thread stacks."
     ),
