@@ -200,12 +200,8 @@ def test_the_json_has_the_promised_keys():
     found = json.loads(succeed(*PADDLEMEM, "report", Path(__file__).parent / "run/format-1", "--json").stdout)
     assert (found["format"], found["ops"]) == (1, None)
     suspect = found["suspects"][0]
-    assert (suspect["memory"], suspect["process"], suspect["holder"], suspect["kept_at"]) == (
-        "host",
-        "main",
-        None,
-        None,
-    )
+    assert (suspect["memory"], suspect["process"], suspect["holder"]) == ("host", "main", "kept")
+    assert suspect["kept_at"] == {"file": "train.py", "line": 11}
     assert type(suspect["grown_bytes"]) is type(suspect["bytes_per_step"]) is int
 
 

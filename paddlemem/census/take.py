@@ -4,7 +4,6 @@ import functools
 import re
 import sys
 import threading
-import time
 from collections.abc import Collection, Mapping
 from types import FrameType, FunctionType, MethodType
 from typing import Any
@@ -14,6 +13,7 @@ from paddlemem.census.classes import ClassFacts, instance_dict, module_file, mod
 from paddlemem.census.garbage import closing_attributes, find_garbage
 from paddlemem.census.paddle_objects import onednn_cache
 from paddlemem.census.scout import LibraryName
+from paddlemem.census.stillness import Stillness
 from paddlemem.census.tree import Node, Scope, Step, add_up
 from paddlemem.census.walk import Budget, Walk, plain_size
 from paddlemem.run.code import UserCode
@@ -26,33 +26,29 @@ _IPYTHON_OUTPUT = re.compile(r"_{1,3}|_\d+|_oh|Out")
 _IPYTHON_OWN = re.compile(r"_i{1,3}|_i\d+|_ih|_dh|In|exit|quit|get_ipython|open")
 # Library state that users fill without naming it.
 _ALWAYS_WATCHED = (("paddle.pir.core", "_main_program_"), ("paddle.base.framework", "_main_program_"))
-# The time that a census may stay open after its walk.
-_READING_S = 0.5
 
 
 class Census:
     """Refers to the user's objects until its `with` block ends, even if a traceback keeps the census itself."""
 
-    def __init__(self, code: UserCode, budget: Budget, user_thread: int, with_garbage: bool) -> None:
+    def __init__(
+        self, code: UserCode, budget: Budget, user_thread: int, with_garbage: bool, expected_s: float | None = None
+    ) -> None:
+        self._stillness = Stillness(budget.seconds if expected_s is None else min(3 * expected_s, budget.seconds))
         self.walk = Walk(code, budget, contents.visit)
         self.files: list[str] = []  # those of the running functions, innermost first
         self.cycle: list[tuple[ClassFacts, str]] = []
         self._user_thread, self._with_garbage = user_thread, with_garbage
 
     def __enter__(self) -> "Census":
-        """Keeps the GIL. Another thread would find that it cannot free, resize or close what the census holds."""
-        self._usual_switch_s = sys.getswitchinterval()
-        # After this turn, no thread is still counting down the usual interval.
-        time.sleep(0)
-        sys.setswitchinterval(self.walk.budget.seconds + _READING_S)
+        self._stillness.begin()
         return self
 
     def __exit__(self, *_: object) -> None:
         try:
             self.walk.let_go()
         finally:
-            sys.setswitchinterval(self._usual_switch_s)
-            time.sleep(0)
+            self._stillness.end()
 
     @property
     def nodes(self) -> list[Node]:

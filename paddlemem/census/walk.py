@@ -90,6 +90,11 @@ class Walk:
         """Small things under a name count with their owner, since most attributes are such."""
         if (size := plain_size(value)) is not None:
             node.own["host"] += weight * size
+        elif step.how == "inside" and self.facts(value).family == "array":
+            # At once, since its thread may be about to resize it or close its buffer.
+            owner = self._visiting
+            self.visit(self._child(node, step, weight), value, weight)
+            self._visiting = owner
         else:
             self.put(self._child(node, step, weight), value, weight)
 
@@ -122,13 +127,14 @@ class Walk:
         if seen := self._seen.get(id(value)):
             _note_alias(seen[1], node)
             return
-        self._seen[id(value)] = value, node
+        held = None if self.facts(value).family == "array" and node.step.how == "inside" else value
+        self._seen[id(value)] = held, node
         self._visiting = value
         # In a mixed container, numbers and keys are not what takes the room.
         if node.facts is None or (
             node.step is ANY and node.facts.family == "scalar" and self.facts(value).family != "scalar"
         ):
-            node.facts, node.example = self.facts(value), value
+            node.facts, node.example = self.facts(value), held
         self._visit_contents(self, node, value, weight)
 
     def run(self, objects: int | None = None) -> None:

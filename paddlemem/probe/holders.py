@@ -134,11 +134,12 @@ class Holders:
             and self._missing_bytes(_OVERHEAD_RATIO) >= _SCOUT_AFTER_BYTES
             and not self._follower.unsized_rose
         )
-        scouts = scouts and self._scouting_s <= _SCOUTING_COST[0] + _SCOUTING_COST[1] * busy_s
+        # It takes two looks to see anything grow.
+        scouts = scouts and (self._scouts < 2 or self._scouting_s <= _SCOUTING_COST[0] + _SCOUTING_COST[1] * busy_s)
         if scouts:
             self._scout(code)
         with_garbage = is_after_cell or self._has_garbage or not gc.isenabled() or (scouts and self._scouts % 3 == 1)
-        with Census(code, USUAL, self._user_thread, with_garbage) as census:
+        with Census(code, USUAL, self._user_thread, with_garbage, self._last_cost_s or None) as census:
             changes = self._read(
                 census, {}, self._missing_bytes(_SIZING_SLACK) >= _MISSING_BYTES, reads_anew=is_after_cell
             )

@@ -10,8 +10,8 @@ from tests.support import SMALL_MODEL, wait_until
 SET_UP = f"%load_ext paddlemem\nimport os, time\n{SMALL_MODEL}"
 # It goes on until the test lets it end, and leaks 750 MiB at the most.
 LEAKING_CELL = """%%paddlemem
-kept = []
-while not os.path.exists("enough") and len(kept) < 6000:
+kept, steps = [], iter(range(6000, -1, -1))
+while not os.path.exists("enough") and next(steps):
     train_step()
     kept.append(np.ones(2**14))
     time.sleep(0.02)"""
@@ -24,6 +24,7 @@ def start_leaking(lab):
     lab.command("notebook:run-all-cells")
     expect(lab.page.locator(".pm-verdict")).to_contain_text("per step in RAM")
     expect(lab.page.locator(".pm-suspects")).to_contain_text("Cell 2:5")
+    expect(lab.page.locator(".pm-suspects")).to_contain_text("list of")
 
 
 def let_it_end(lab):

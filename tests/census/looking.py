@@ -19,7 +19,7 @@ def _start():
     follower, found, main = Follower(), [], threading.get_ident()
     def look():
         code = UserCode.of_this_process({})
-        with Census(code, USUAL, main, with_garbage=True) as census:
+        with Census(code, USUAL, main, with_garbage=True, expected_s=0.1) as census:
             census.take()
             changes = follower.compare(census, 0.0, memory_is_missing=True)
         found.extend(to_json(each) for each in follower.describe(changes, code, None) if hasattr(each, "path"))
@@ -27,7 +27,7 @@ def _start():
     return look
 
 def sizes(budget=USUAL):
-    with Census(UserCode.of_this_process({}), budget, threading.main_thread().ident, with_garbage=True) as census:
+    with Census(UserCode.of_this_process({}), budget, threading.main_thread().ident, True, 0.03) as census:
         census.take()
         found = {node.path: sum(bytes_by_place(node.total).values()) for node in census.nodes}
         return {**found, "sampled": census.walk.was_sampled, "cut short": census.walk.was_cut_short}

@@ -37,4 +37,4 @@ class AverageLastWeights(paddle.callbacks.Callback):
 
 model = paddle.Model(nn.Sequential(nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 1)))
 model.prepare(paddle.optimizer.Adam(1e-3, parameters=model.parameters()), nn.MSELoss())
-model.fit(Houses(), batch_size=16, epochs=7, log_freq=30, verbose=2, callbacks=[AverageLastWeights(3, window=200)])
+model.fit(Houses(), batch_size=16, epochs=14, log_freq=30, verbose=2, callbacks=[AverageLastWeights(3, window=200)])
