@@ -19,9 +19,6 @@ class _CellRun:
     before: CellEnded
     after: CellEnded
 
-    def left_bytes(self, place: str) -> int:
-        return self.after.bytes_by_place.get(place, 0) - self.before.bytes_by_place.get(place, 0)
-
 
 def rerun_suspects(run: Run) -> list[Suspect]:
     return [
@@ -29,7 +26,7 @@ def rerun_suspects(run: Run) -> list[Suspect]:
         for log in run.processes
         for runs in _runs_by_cell(log, run.cells)
         for place in runs[-1].after.bytes_by_place
-        if len(piling := _piling_up(runs, place)) >= thresholds.MIN_RERUNS
+        if len(piling := _piling_up(log, runs, place)) >= thresholds.MIN_RERUNS
         for suspect in _suspects(log, piling, place)
     ]
 
@@ -43,19 +40,28 @@ def _runs_by_cell(log: ProcessLog, marks: Sequence[CellMark]) -> list[list[_Cell
     return list(runs.values())
 
 
-def _piling_up(runs: Sequence[_CellRun], place: str) -> list[_CellRun]:
+def _piling_up(log: ProcessLog, runs: Sequence[_CellRun], place: str) -> list[_CellRun]:
     """The latest re-runs in a row that each left memory, which no other cell has given back."""
     piling = []
     for earlier, later in reversed(list(itertools.pairwise(runs))):
-        higher_bytes = later.after.bytes_by_place.get(place, 0) - earlier.after.bytes_by_place.get(place, 0)
-        if min(later.left_bytes(place), higher_bytes) < thresholds.RERUN_BYTES:
+        if (
+            min(_rise(log, start, later.after, place) for start in (later.before, earlier.after))
+            < thresholds.RERUN_BYTES
+        ):
             break
         piling.append(later)
     return piling[::-1]
 
 
+def _rise(log: ProcessLog, start: CellEnded, end: CellEnded, place: str) -> int:
+    """A holder's rise counts even if the collector happened to free something else meanwhile."""
+    pairs = ((size_at(sizes, start.at_s), size_at(sizes, end.at_s)) for sizes in log.holder_sizes.values())
+    held = (bytes_in(after, place) - bytes_in(before, place) for before, after in pairs if before and after)
+    return max([end.bytes_by_place.get(place, 0) - start.bytes_by_place.get(place, 0), *held])
+
+
 def _suspects(log: ProcessLog, runs: Sequence[_CellRun], place: str) -> Iterator[Suspect]:
-    left_bytes = sum(run.left_bytes(place) for run in runs)
+    left_bytes = sum(_rise(log, run.before, run.after, place) for run in runs)
     amount = Amount(left_bytes, left_bytes / max(sum(run.after.at_s - run.mark.at_s for run in runs), 1e-3), None)
     memory: Memory = "host" if place == "host" else "device"
     rerun = Rerun(runs[-1].mark.label, len(runs))

@@ -185,7 +185,9 @@ def _is_notable(node: Node) -> bool:
 
 def _size_of(node: Node) -> _Size:
     places = tuple(bytes_by_place(node.total).items())
-    return _Size(round(node.items), total_bytes(node.total), unsized_count(node.total), places, id(node.example))
+    # All garbage has some native objects in it.
+    unsized = round(node.total["graph"]) if node.scope.kind == "cycle" else unsized_count(node.total)
+    return _Size(round(node.items), total_bytes(node.total), unsized, places, id(node.example))
 
 
 def _is_worth_following(history: list[tuple[float, _Size]]) -> bool:

@@ -235,7 +235,7 @@ MESSAGES = {
     "ending.exit": "The program exited with code {detail}.",
     "ending.signal": "The program was killed by {detail}.",
     "ending.lost": "The process vanished before the recording was finished.",
-    "note.no_memray": "memray is not installed, so no lines are named.",
+    "note.no_memray": "memray is not installed, so no allocating lines are named.",
     "note.resizes_in_place": (
         "Your code resizes an array in place, which NumPy refuses under tracing, so no allocating lines are named. "
         "With refcheck=False they are."

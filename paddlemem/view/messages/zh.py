@@ -196,7 +196,7 @@ MESSAGES = {
     "ending.exit": "程序退出码为 {detail}。",
     "ending.signal": "程序被 {detail} 终止。",
     "ending.lost": "记录完成之前进程已消失。",
-    "note.no_memray": "未安装 memray，因此无法指出代码行。",
+    "note.no_memray": "未安装 memray，因此无法指出分配位置。",
     "note.resizes_in_place": (
         "你的代码会原地 resize 数组，而 NumPy 在被追踪时会拒绝这种操作，因此不指出分配位置。加上 refcheck=False 即可。"
     ),
