@@ -152,11 +152,11 @@ def _judge_host(stretch: Stretch, windows: Sequence[HeapWindow]) -> Judgement | 
         return None
     if stretch.log.python is None:
         return Judgement(stretch, "host", stretch.log.role, _fit_resident_alone(resident))
-    judgement = Judgement(stretch, "host", stretch.log.role, trend.fit(resident.xs, resident.ys), windows)
+    judgement = Judgement(stretch, "host", stretch.log.role, _fit_traced(resident, stretch, windows), windows)
     in_use = stretch.own_series(lambda reading: reading.heap_bytes)
     if in_use is None:
         return judgement
-    heap, growth = trend.fit(in_use.xs, in_use.ys), judgement.trend.growth
+    heap, growth = _fit_traced(in_use, stretch, windows), judgement.trend.growth
     if heap.growth:
         heap_length = heap.growth.end - heap.growth.start
         agrees = growth and judgement.trend.shape == heap.shape
@@ -167,6 +167,16 @@ def _judge_host(stretch: Stretch, windows: Sequence[HeapWindow]) -> Judgement | 
         alone = heap
     is_filling = alone.growth is not None and _fills_reserved_heap(stretch, alone.growth)
     return replace(judgement, trend=alone, heap=heap, excuse="filling" if is_filling else None)
+
+
+def _fit_traced(series: Series, stretch: Stretch, windows: Sequence[HeapWindow]) -> Trend:
+    """Along time, a loop that tracing has slowed looks like a cache that is filling."""
+    fitted = trend.fit(series.xs, series.ys)
+    ends_traced = any(window.start_s < stretch.reading_at(series.xs[-1]).at_s < window.end_s + 1 for window in windows)
+    if fitted.shape != "slowing" or fitted.growth is None or stretch.by_step or not ends_traced:
+        return fitted
+    is_from_tracing = fitted.growth.rate_low * thresholds.TRACING_SLOWDOWN >= fitted.growth.rate
+    return replace(fitted, shape="rising") if is_from_tracing else fitted
 
 
 def _fit_resident_alone(series: Series) -> Trend:

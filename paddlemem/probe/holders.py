@@ -23,6 +23,7 @@ from paddlemem.run.records import CensusTaken
 _GROWN_BYTES = 2**20
 # Censuses come at these shares of the busy time so far, and never further apart than this.
 _RESTING_GAP, _GROWING_GAP = (1 / 4, 120.0), (1 / 12, 10.0)
+_GAP_WITHOUT_STEPS = 1 / 2
 _SHORTEST_GAP_S = 0.02
 _STEP_RATIO = 1.5
 # They may take this long, and this share of the busy time besides.
@@ -34,6 +35,8 @@ _MOST_WATCHED = 8
 _LEVELS_KEPT = 12
 # With padding and gaps, a process can grow by this many times what it keeps.
 _OVERHEAD_RATIO = 2.5
+# By then the holders among the user's own variables have shown.
+_CENSUSES_BEFORE_SCOUTING = 5
 _COSTLY_S = 0.3
 _SIZING_SLACK = 1.1
 # A holder needs three censuses, so after each telling growth, up to this many are taken whatever they cost.
@@ -84,6 +87,8 @@ class Holders:
         (gap_share, longest_gap_s), (free_s, cost_share) = (
             (_GROWING_GAP, _GROWING_COST) if is_growing else (_RESTING_GAP, _RESTING_COST)
         )
+        # Without steps, time is the axis of the trend, and each census bends it a little.
+        gap_share = gap_share if now.steps else _GAP_WITHOUT_STEPS
         gap_s = 0 if is_urgent else min(max(gap_share * busy_s, _SHORTEST_GAP_S), longest_gap_s)
         # The free time is given out slowly, or a costly census would use it all before the leak has shown.
         allowed_s = free_s * min(0.3 + busy_s / 6, 1) + cost_share * busy_s
@@ -114,7 +119,6 @@ class Holders:
             self._started = time.monotonic()
             self._guard.run(self._record, compare)
         finally:
-            self._last_cost_s = self.paused_s - self._spent_s
             self._spent_s, self._started = self.paused_s, None
             self._lock.release()
 
@@ -122,7 +126,10 @@ class Holders:
         self._count += 1
         code = UserCode.of_this_process(self._cells())
         loader_site = next((site for site, _ in self._loader_sites.most_common(1)), None)
-        for changes in compare(code):
+        started = time.monotonic()
+        found = compare(code)
+        self._last_cost_s = time.monotonic() - started
+        for changes in found:
             for record in self._follower.describe(changes, code, loader_site):
                 self._journal.add(record)
 
@@ -134,6 +141,7 @@ class Holders:
             and self._missing_bytes(_OVERHEAD_RATIO) >= _SCOUT_AFTER_BYTES
             and not self._follower.unsized_rose
         )
+        scouts = scouts and self._count > _CENSUSES_BEFORE_SCOUTING
         # It takes two looks to see anything grow.
         scouts = scouts and (self._scouts < 2 or self._scouting_s <= _SCOUTING_COST[0] + _SCOUTING_COST[1] * busy_s)
         if scouts:

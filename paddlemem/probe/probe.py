@@ -106,7 +106,7 @@ class Probe:
             if rank := rank_in_job():
                 self._journal.add(RankFound(self._folder.now_s(), *rank))
         self._follow(self._recorder.step_ended(resident_bytes))
-        if self._activity.steps > 1 and not (self._holders.is_costly and self._windows and self._windows.is_open):
+        if self._activity.steps > 1 and not self._census_must_wait():
             self._holders.take_if_due(self._progress(), self._level_bytes(), self._is_after_span)
             self._is_after_span = False
         if self._windows:
@@ -125,6 +125,9 @@ class Probe:
 
     def loader_started(self) -> None:
         self._holders.loader_started(sys._getframe())
+
+    def _census_must_wait(self) -> bool:
+        return self._holders.is_costly and self._windows is not None and self._windows.is_open
 
     def _level_bytes(self) -> int:
         return (counters.resident_bytes(with_mapped=True) or 0) + self._recorder.device_bytes
@@ -215,7 +218,7 @@ class Probe:
             self._looked_s = now_s
             self._follow(self._recorder.look(with_heap=is_stalled))
         is_loop = clock.model_calls >= _LOOP_MODEL_CALLS or clock.busy_s >= _LOOP_S
-        if is_stalled and is_loop and clock.is_working and self._role != "worker":
+        if is_stalled and is_loop and clock.is_working and self._role != "worker" and not self._census_must_wait():
             self._holders.take_if_due(self._progress(), self._level_bytes())
         if windows:
             windows.tick(clock, is_stalled, is_importing=was_doing == doing == "importing")

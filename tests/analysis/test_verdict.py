@@ -167,3 +167,12 @@ def test_the_forecast_allows_for_steps_that_tracing_slowed():
 def test_what_is_freed_at_the_very_end_still_leaked():
     run = with_time_after_the_last_step(made_up_run(flat), lambda tenth: ramp(tenth) * (tenth < 390), 40)
     assert analyse(run).verdict == "leak"
+
+
+@pytest.mark.parametrize(("is_traced", "verdict"), [(True, "leak"), (False, "inconclusive")])
+def test_a_loop_without_steps_that_tracing_slows_is_not_taken_for_a_cache(is_traced, verdict):
+    run = made_up_run(lambda step: 400 * MIB * (1 - 0.995**step))
+    log = run.processes[0]
+    log.readings = [dataclasses.replace(r, at_step=False, steps=0, step_source=None) for r in log.readings]
+    run.windows += [made_up_window(60, 200, {9: MIB})] * is_traced
+    assert analyse(run).verdict == verdict
