@@ -76,7 +76,10 @@ def _claims(judgement: Judgement, growth: Growth, heap_share: float, samples: Se
     _unbind_carried_graphs(claims)
     lines = _link_lines(claims, traced.surviving_lines(judgement, growth))
     left = (heap_share or 1) - sum(claim.share for claim in claims)
-    if (copied := _copied_share(judgement, growth, samples)) >= thresholds.OTHERS_EXPLAIN_SHARE and left > 0:
+    # New workers copy pages too, but then it is their number that leaks.
+    workers_pile_up = any(claim.held and claim.held.holder.category == "loader" for claim in claims)
+    copied = 0 if workers_pile_up else _copied_share(judgement, growth, samples)
+    if copied >= thresholds.OTHERS_EXPLAIN_SHARE and left > 0:
         claims.append(_Claim(_copied_holder(judgement), min(copied, left)))
         left -= claims[-1].share
     is_much = left >= thresholds.WORTH_SHARING * (heap_share or 1)
