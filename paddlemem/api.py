@@ -30,6 +30,7 @@ def profile(
     lang: str | None = None,
     lines: bool = True,
     holders: bool = True,
+    ops: bool = True,
     native: bool = False,
     join: bool = False,
     share: bool = False,
@@ -38,7 +39,7 @@ def profile(
 
     Raises PaddlememError for a bad option, before the block runs.
     """
-    return _Profiling(Options(output, name, limit, view, lang, lines, holders, native, join, share))
+    return _Profiling(Options(output, name, limit, view, lang, lines, holders, native, join, share, ops))
 
 
 def load(path: str | os.PathLike[str], *, lang: str | None = None) -> Profile:

@@ -47,6 +47,7 @@ def run(command: Sequence[str], name: str, options: Options) -> int:
         raise PaddlememError(f"cannot run {command[0]!r}: {error.strerror}") from None
     with _SignalRelay(program):
         session.watch(program.pid)
+        session.warn_if_card_is_crowded()
         code = program.wait()
     if code == -signal.SIGINT:
         session.end("interrupt")

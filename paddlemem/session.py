@@ -42,6 +42,7 @@ class Session:
             lines=options.lines,
             share=options.share,
             holders=options.holders,
+            ops=options.ops,
             native=options.native,
             machine=(platform.node() or "machine") if options.join else None,
         )
@@ -56,6 +57,9 @@ class Session:
     def watch(self, root_pid: int) -> None:
         Guard("sampling", self._note).run(self._start_watcher, root_pid)
         self._view.start()
+
+    def warn_if_card_is_crowded(self) -> None:
+        Guard("cards", self._note).run(self._view.warn_of_crowding)
 
     def mark_cell(self, label: str, identity: str = "", digest: str = "") -> None:
         self._disk_guard.run(self._journal.write, CellMark(self.folder.now_s(), label, identity, digest))
@@ -125,6 +129,7 @@ class InProcessSession(Session):
                 Probe.active.stop()  # an outer run's, which makes way for the one that was asked for here
             self._probe = Probe(self.folder, "main", cell_sources)
             Guard("readings", self._note).run(self._probe.start)
+            self.warn_if_card_is_crowded()
         except KeyboardInterrupt as interrupt:
             self.stop(interrupt)
             raise

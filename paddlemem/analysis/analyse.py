@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from paddlemem.analysis import flame, thresholds, traced
+from paddlemem.analysis.devices import Device, crowding, device_notes, devices_of
 from paddlemem.analysis.findings import GRAVITY, Findings, Rise, Suspect, Verdict
-from paddlemem.analysis.forecast import forecast, room_bytes, traced_share
+from paddlemem.analysis.forecast import device_room, forecast, room_bytes, traced_share
 from paddlemem.analysis.judge import Judgement, judge, leading_process, verdict_of
 from paddlemem.analysis.phase import phase_of
 from paddlemem.analysis.privacy import presentable
@@ -16,6 +17,7 @@ from paddlemem.analysis.ranks import merged_across_ranks, ranks_of
 from paddlemem.analysis.reruns import rerun_suspects
 from paddlemem.analysis.series import ends_on_a_new_high, steps_of, with_unprobed_root
 from paddlemem.analysis.suspects import Explanation, explain
+from paddlemem.analysis.tensors import peaks_and_advice
 from paddlemem.analysis.timeline import timeline
 from paddlemem.run.reader import ProcessLog, Run
 from paddlemem.run.records import Note
@@ -34,10 +36,14 @@ def analyse(run: Run, share: bool = False, chart_points: int = CHART_POINTS) -> 
     growing = [(j, j.growth) for j in judgements if j.growth]
     found = merged_across_ranks(suspect for _, its in explained for suspect in its.suspects)
     remainders = [remainder for _, its in explained for remainder in its.remainders]
-    (verdict, reason), rise = _overall_verdict(judgements, leader), _rise(run, growing, found)
+    devices = devices_of(run)
+    (verdict, reason), rise = _overall_verdict(judgements, leader), _rise(run, growing, found, devices)
     if verdict != "leak" and (reruns := merged_across_ranks(rerun_suspects(run))):
         found, remainders = reruns, []
         verdict, reason, rise = _rerun_verdict(reruns, is_over=run.ending is not None)
+    step_peaks, advice = peaks_and_advice(run, devices, any(j.memory == "device" for j, _ in growing))
+    crowdings = (crowding(run, device.match.card) for device in devices if device.match)
+    caching = [Note(0, "caching") for j in judgements if j.excuse == "caching" and reason != "caching"][:1]
     peak = flame.traced_peak(run.windows)
     return Findings(
         name=run.manifest.name,
@@ -60,10 +66,14 @@ def analyse(run: Run, share: bool = False, chart_points: int = CHART_POINTS) -> 
         peak_bytes=max((sum(group.pss_bytes for group in sample.groups) for sample in run.samples), default=None),
         peak_lines=flame.largest_lines(peak),
         phases=tuple(leader.totals.values()) if leader else (),
-        timeline=timeline(run, leader, chart_points),
+        timeline=timeline(run, leader, devices, chart_points),
         survivors_flame=flame.flame(_survivors(run, growing)),
         peak_flame=flame.flame(peak),
-        notes=_notes(run, bool(growing)),
+        notes=(*_notes(run, bool(growing)), *caching, *dict.fromkeys(device_notes(run, devices))),
+        devices=tuple(device.use() for device in devices),
+        crowdings=tuple(filter(None, crowdings)),
+        step_peaks=step_peaks,
+        advice=advice,
     )
 
 
@@ -110,6 +120,8 @@ def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None)
     if gravest and gravest[0] != "stable":
         return gravest
     if gravest and leader and own and not has_few_steps:
+        if any(judgement.excuse == "caching" for judgement in judgements):
+            return "stable", "caching"
         return ("stable", "after_steps") if ends_on_a_new_high(leader) else gravest
     return "inconclusive", "few_steps" if has_few_steps else "too_short"
 
@@ -118,7 +130,7 @@ def _gravity(judgement: Judgement) -> int:
     return GRAVITY.index(verdict_of(judgement)[0])
 
 
-def _rise(run: Run, growing: _Growing, found: Sequence[Suspect]) -> Rise | None:
+def _rise(run: Run, growing: _Growing, found: Sequence[Suspect], devices: Sequence[Device]) -> Rise | None:
     if not growing:
         return None
     # The gravest growth leads, and then a device's, whose memory is the scarcer.
@@ -130,14 +142,18 @@ def _rise(run: Run, growing: _Growing, found: Sequence[Suspect]) -> Rise | None:
     top = next((s for s in found if (s.memory, s.process) == (judgement.memory, judgement.process)), None)
     last = judgement.stretch.readings[-1]
     room = room_bytes(run.samples, judgement.stretch.reading_at(growth.start).at_s, last.at_s)
-    can_forecast = judgement.memory == "host" and judgement.trend.shape == "rising"
+    capacity_bytes, slowed = None, traced_share(judgement, growth, run.windows)
+    if on_device:
+        capacity_bytes, room = device_room(judgement, growth, devices)
+    can_forecast = judgement.memory != "shm" and judgement.trend.shape == "rising"
+    # Each device has its own limit, so only its own growth counts against it.
+    rate = judgement.amount(growth) if on_device else amount
     return Rise(
         judgement.memory,
         amount,
         top.phase if top else phase_of(judgement, growth),
-        forecast(amount, growth, room, last.steps, traced_share(judgement, growth, run.windows))
-        if can_forecast and room is not None
-        else None,
+        forecast(rate, growth, room, last.steps, slowed) if can_forecast and room is not None else None,
+        capacity_bytes,
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from paddlemem.run.records import (
+    Card,
     CellMark,
     CensusTaken,
     Ending,
@@ -11,16 +12,23 @@ from paddlemem.run.records import (
     Holder,
     LimitSource,
     Note,
+    OpPhase,
     PhaseSpan,
     PhaseTotal,
     Role,
+    Tenant,
 )
 
 Verdict = Literal["leak", "growing", "stable", "inconclusive"]
 GRAVITY: tuple[Verdict, ...] = ("leak", "growing", "inconclusive", "stable")
 Memory = Literal["host", "device", "shm"]
 RemainderKind = Literal["overhead", "fragmentation", "outside_heap", "untraced", "unexplained"]
-LineKind = Literal["total", "main", "worker", "child", "heap", "tensors", "shm", "allocated", "reserved"]
+LineKind = Literal[
+    "total", "main", "worker", "child", "heap", "tensors", "shm",
+    "allocated", "highest", "reserved", "card", "run", "others", "rest",
+]  # fmt: skip
+Use = Literal["parameters", "gradients", "optimizer", "activations", "other"]
+USES: tuple[Use, ...] = ("parameters", "gradients", "optimizer", "activations", "other")
 
 
 @dataclass(frozen=True)
@@ -106,6 +114,7 @@ class Rise:
     amount: Amount
     phase: str | None
     forecast: Forecast | None
+    room_bytes: int | None = None  # a device's, which the forecast is against
 
 
 @dataclass(frozen=True)
@@ -119,7 +128,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Panel:
-    device: int | None
+    device: str | None
     lines: tuple[Line, ...]
     limit_bytes: int | None
     machine: str | None = None
@@ -138,6 +147,90 @@ class FlameNode:
     parent: int | None
     frame: Frame | None  # None for the root, and under it for threads with no Python frames
     size_bytes: int
+
+
+@dataclass(frozen=True)
+class DeviceUse:
+    place: str
+    card: Card | None
+    is_guess: bool
+    highest_bytes: int  # allocated
+    room_bytes: int | None  # what Paddle could reserve in all
+    used_bytes: int | None  # of the whole card at its fullest, of which the next three are the parts
+    reserved_bytes: int
+    context_bytes: int | None
+    rest_bytes: int | None  # other processes, and the context where that is unknown
+    neighbours: tuple[Tenant, ...] | None
+
+
+@dataclass(frozen=True)
+class Crowding:
+    """Others held most of a card as the run began."""
+
+    card: Card
+    held_bytes: int
+    neighbours: tuple[Tenant, ...] | None
+    freer: tuple[Card, int] | None  # another card, and what is free on it
+
+
+@dataclass(frozen=True)
+class OpRow:
+    name: str
+    phase: OpPhase
+    layer: str | None
+    line: Frame | None
+    allocated_bytes: int
+    freed_bytes: int  # by it, or before the next op
+    level_bytes: int
+    at_peak_bytes: int  # of what it allocated
+
+    @property
+    def kept_bytes(self) -> int:
+        return self.allocated_bytes - self.freed_bytes
+
+
+@dataclass(frozen=True)
+class StepPeak:
+    place: str
+    rank: int | None
+    step: int
+    is_evaluation: bool
+    is_whole: bool
+    obstacle: str | None
+    is_complete: bool  # False where the counter cannot say what else there is
+    peak_bytes: int  # the sum of the parts
+    unused_bytes: int | None  # reserved besides
+    higher_bytes: int | None  # a level well above this peak that was reached at another time
+    parts: dict[Use, int]
+    layers: tuple[tuple[str | None, Use, int], ...]
+    ops: tuple[OpRow, ...]
+    peak_op: int
+
+
+@dataclass(frozen=True)
+class BatchAdvice:
+    place: str
+    batch: int
+    largest: int
+    room_bytes: int
+
+
+@dataclass(frozen=True)
+class RecomputeAdvice:
+    place: str
+    layers: tuple[tuple[str, int], ...]  # with what each keeps inside it
+    saved_bytes: int
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
+class NoGradAdvice:
+    place: str
+    kept_bytes: int
+    line: Frame | None
+
+
+Advice = BatchAdvice | RecomputeAdvice | NoGradAdvice
 
 
 @dataclass(frozen=True)
@@ -166,3 +259,7 @@ class Findings:
     survivors_flame: tuple[FlameNode, ...]
     peak_flame: tuple[FlameNode, ...]
     notes: tuple[Note, ...]
+    devices: tuple[DeviceUse, ...]
+    crowdings: tuple[Crowding, ...]
+    step_peaks: tuple[StepPeak, ...]
+    advice: tuple[Advice, ...]

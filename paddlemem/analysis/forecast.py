@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from paddlemem.analysis import thresholds
+from paddlemem.analysis.devices import Device
 from paddlemem.analysis.findings import Amount, Forecast
 from paddlemem.analysis.judge import Judgement
 from paddlemem.run.records import HeapWindow, MachineSample
@@ -28,6 +29,17 @@ def traced_share(judgement: Judgement, growth: Growth, windows: Sequence[HeapWin
     own = [window for window in windows if window.pid == judgement.stretch.log.pid]
     traced_s = sum(max(min(window.end_s, end_s) - max(window.start_s, start_s), 0) for window in own)
     return min(traced_s / judgement.busy_s(growth), 1)
+
+
+def device_room(judgement: Judgement, growth: Growth, devices: Sequence[Device]) -> tuple[int | None, int | None]:
+    """What Paddle can have of the device, and how much of that the latest peaks leave."""
+    stretch = judgement.stretch
+    since_s = stretch.reading_at((growth.start + growth.end) / 2).at_s
+    for device in devices:
+        for user in device.users:
+            if user.log is stretch.log and user.place.endswith(judgement.place) and (room := device.room_bytes(user)):
+                return room, max(room - user.highest_bytes(since_s), 0)
+    return None, None
 
 
 def room_bytes(samples: Sequence[MachineSample], start_s: float, end_s: float) -> int | None:

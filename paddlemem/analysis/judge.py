@@ -23,7 +23,7 @@ class Judgement:
     windows: Sequence[HeapWindow] | None = None  # those that may explain it; None where there can be none
     copies: int = 1  # how many like processes each window stands for
     heap: Trend | None = None
-    excuse: Literal["filling", "creep", "bounded"] | None = None  # why a rise is harmless
+    excuse: Literal["filling", "creep", "bounded", "caching"] | None = None  # why a rise is harmless
     doubt: Literal["emptied", "beside_bound", "bound_too_large"] | None = (
         None  # why it may be no leak, however long it lasts
     )
@@ -128,9 +128,12 @@ def _judge_process(run: Run, stretch: Stretch) -> Iterator[Judgement]:
         count = worker_count(run.samples, pid)
         yield Judgement(stretch, "host", "worker", _fit_resident_alone(workers), windows, count, censused=logs)
     for index in sorted({device.index for reading in stretch.readings for device in reading.devices}):
-        if allocated := stretch.own_series(partial(_allocated_bytes, index)):
+        if allocated := stretch.own_series(partial(_device_bytes, index, "allocated_bytes")):
             fitted = trend.fit(allocated.xs, allocated.ys)
-            yield Judgement(stretch, "device", stretch.log.role, fitted, censused=[stretch.log], place=f":{index}")
+            judged = Judgement(stretch, "device", stretch.log.role, fitted, censused=[stretch.log], place=f":{index}")
+            reserved = stretch.own_series(partial(_device_bytes, index, "reserved_bytes"))
+            pool = trend.fit(reserved.xs, reserved.ys) if reserved and fitted.growth is None else None
+            yield replace(judged, trend=pool, excuse="caching") if pool and pool.growth else judged
 
 
 def _judge_from_outside(run: Run, stretch: Stretch) -> Iterator[Judgement]:
@@ -147,7 +150,8 @@ def _judge_from_outside(run: Run, stretch: Stretch) -> Iterator[Judgement]:
 
 def _judge_host(stretch: Stretch, windows: Sequence[HeapWindow]) -> Judgement | None:
     """Resident memory is what kills a run. The heap says sooner, and with less noise, whether it is being kept."""
-    resident = stretch.own_series(lambda reading: reading.resident_bytes)
+    is_shared = _has_resident_device(stretch)
+    resident = stretch.own_series(_resident_beside_devices if is_shared else lambda reading: reading.resident_bytes)
     if resident is None:
         return None
     if stretch.log.python is None:
@@ -193,8 +197,28 @@ def _fills_reserved_heap(stretch: Stretch, growth: Growth) -> bool:
     return max(heap - resident for heap, resident in both) >= growth.grown_bytes / 2
 
 
-def _allocated_bytes(index: int, reading: Reading) -> int | None:
-    return next((device.allocated_bytes for device in reading.devices if device.index == index), None)
+def _device_bytes(index: int, counter: str, reading: Reading) -> int | None:
+    return next((getattr(device, counter) for device in reading.devices if device.index == index), None)
+
+
+def _has_resident_device(stretch: Stretch) -> bool:
+    """A device's pages may be the process's own too. Their growth is then the device's, and is counted once."""
+    known = [r for r in stretch.readings if r.devices and r.resident_bytes]
+    known = [r for r in known if r.heap_bytes] or known
+    if not known or any(device.family == "gpu" for device in stretch.log.devices.values()):
+        return False
+    first, fullest = known[0], max(reversed(known), key=_reserved_bytes)
+    pool_bytes = _reserved_bytes(fullest) - _reserved_bytes(first)
+    outside = [(r.resident_bytes or 0) - (r.heap_bytes or 0) for r in (first, fullest)]
+    return pool_bytes > 0 and outside[1] - outside[0] >= thresholds.RESIDENT_DEVICE_SHARE * pool_bytes
+
+
+def _reserved_bytes(reading: Reading) -> int:
+    return sum(device.reserved_bytes for device in reading.devices)
+
+
+def _resident_beside_devices(reading: Reading) -> int | None:
+    return reading.resident_bytes - _reserved_bytes(reading) if reading.resident_bytes and reading.devices else None
 
 
 def _is_worth_judging(log: ProcessLog, run: Run) -> bool:

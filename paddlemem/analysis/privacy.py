@@ -3,20 +3,27 @@
 import re
 from dataclasses import replace
 from pathlib import PurePath
+from typing import TypeVar
 
 from paddlemem.run.reader import Run
-from paddlemem.run.records import Frame, Holder
+from paddlemem.run.records import CardSample, Frame, HeapWindow, Holder, OpWindow
+
+W = TypeVar("W", HeapWindow, OpWindow)
 
 _PATH_AS_KEY = re.compile(r'\["[^"]*/[^"]*"\]')
 _LIBRARY_PREFIX = re.compile(r"^.*/(?:site-packages|dist-packages|external-libraries|lib/python3\.\d+)/")
 
 
 def presentable(run: Run, share: bool) -> Run:
-    """Shortens paths. For sharing, also drops source lines, arguments, error texts and folders outside the project."""
+    """Shortens paths. For sharing, also drops source lines, arguments, error texts, outside folders and neighbours."""
     directory = PurePath(run.manifest.directory)
-    windows = [replace(w, frames=tuple(_frame(f, directory, share) for f in w.frames)) for w in run.windows]
+    windows = [_with_frames(window, directory, share) for window in run.windows]
     processes = [
-        replace(log, holders={number: _holder(holder, directory, share) for number, holder in log.holders.items()})
+        replace(
+            log,
+            holders={number: _holder(holder, directory, share) for number, holder in log.holders.items()},
+            op_windows=[_with_frames(window, directory, share) for window in log.op_windows],
+        )
         for log in run.processes
     ]
     if not share:
@@ -27,7 +34,16 @@ def presentable(run: Run, share: bool) -> Run:
         processes=processes,
         manifest=replace(run.manifest, command=(), directory="", machine=None),
         notes=[replace(note, detail="") for note in run.notes],
+        card_samples={uuid: list(map(_without_names, samples)) for uuid, samples in run.card_samples.items()},
     )
+
+
+def _with_frames(window: W, directory: PurePath, share: bool) -> W:
+    return replace(window, frames=tuple(_frame(frame, directory, share) for frame in window.frames))
+
+
+def _without_names(sample: CardSample) -> CardSample:
+    return replace(sample, tenants=sample.tenants and tuple(replace(tenant, name=None) for tenant in sample.tenants))
 
 
 def _holder(holder: Holder, directory: PurePath, share: bool) -> Holder:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from paddlemem import trend
 from paddlemem.analysis import thresholds, traced
+from paddlemem.analysis.device_lines import with_allocating_line
 from paddlemem.analysis.findings import Remainder, RemainderKind, Suspect
 from paddlemem.analysis.holders import Held, growing_holders
 from paddlemem.analysis.judge import Judgement
@@ -49,6 +50,8 @@ def explain(judgement: Judgement, growth: Growth, samples: Sequence[MachineSampl
     if not claims and (judgement.windows is None or judgement.process == "worker"):
         claims = [_Claim(None, 1.0)]
     rows = [_suspect(claim, judgement, growth) for claim in claims[: thresholds.MOST_SUSPECTS]]
+    if judgement.memory == "device":
+        rows = [with_allocating_line(row, judgement) for row in rows]
     left = 1 - sum(row.amount.grown_bytes for row in rows) / amount.grown_bytes
     # Overhead is only told apart under the suspects that cause it.
     outside = min(left, 1 - heap_share) if rows or not heap_share else 0

@@ -77,3 +77,19 @@ RERUN_BYTES = 2 * MIB
 # A rank differs if it has this many times the growth, or the peak, of the median of the others.
 RANK_GROWTH_RATIO = 2.0
 RANK_PEAK_RATIO = 1.3
+
+# A reading of a device's counters may be this much older or newer than a sample of its card.
+READING_LAG_S = 1.0
+# Others hold "most" of a card from this share on.
+CROWDED_SHARE = 0.5
+# A device's pages count as RAM too if RAM outside the heap follows this share of the pool's growth.
+RESIDENT_DEVICE_SHARE = 0.5
+# Two traced peaks are alike within this share. A traced peak stands for the run's if it reaches this share of it.
+LIKE_PEAK_SHARE = 0.98
+TRACED_PEAK_SHARE = 0.9
+# Advice is given from this size on.
+ADVICE_BYTES = MIB
+# Recomputing must save this share of the peak, and takes in layers that keep this share of what the largest does.
+WORTH_RECOMPUTING_SHARE = 0.15
+RECOMPUTED_LAYER_SHARE = 0.1
+LIKE_SAVING_SHARE = 0.9

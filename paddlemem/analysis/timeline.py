@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
+from paddlemem.analysis.devices import Device
 from paddlemem.analysis.findings import Line, LineKind, Panel, Timeline
 from paddlemem.run.reader import ProcessLog, Run
 from paddlemem.trend import NEGLIGIBLE_BYTES
@@ -18,17 +19,14 @@ _MOST_MARKS = 60
 _STEP_TICKS = 6
 
 
-def timeline(run: Run, leader: ProcessLog | None, most_points: int) -> Timeline:
+def timeline(run: Run, leader: ProcessLog | None, devices: Sequence[Device], most_points: int) -> Timeline:
     limit_bytes = run.samples[-1].limit_bytes if run.samples else None
     ranks: dict[int | None, int] = {log.pid: log.rank.rank for log in run.processes if log.rank}
     panels = [Panel(None, _lines(_host_series(run, leader, len(ranks)), most_points, ranks), limit_bytes)]
-    devices: dict[int, dict[tuple[LineKind, int | None], _Points]] = defaultdict(lambda: defaultdict(list))
-    for log in run.processes:
-        for reading in log.readings:
-            for device in reading.devices:
-                devices[device.index]["allocated", log.pid].append((reading.at_s, device.allocated_bytes))
-                devices[device.index]["reserved", log.pid].append((reading.at_s, device.reserved_bytes))
-    panels += [Panel(index, _lines(devices[index], most_points, ranks), None) for index in sorted(devices)]
+    for device in devices:
+        user, card = device.users[0], device.match.card if device.match else None
+        total_bytes = card.total_bytes if card else device.room_bytes(user)
+        panels.append(Panel(user.place, _lines(_device_series(device), most_points, ranks), total_bytes))
     spans = _spread(leader.spans, _MOST_MARKS) if leader else ()
     return Timeline(tuple(panels), _step_ticks(leader), spans, _spread(run.cells, _MOST_MARKS))
 
@@ -59,6 +57,39 @@ def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[t
         if _is_visible(points):
             series[kind, None] = points
     return series
+
+
+def _device_series(device: Device) -> dict[tuple[LineKind, int | None], _Points]:
+    series: dict[tuple[LineKind, int | None], _Points] = {}
+    for user in device.users:
+        # Between steps a reading falls anywhere in a pass, and would make a comb of the line.
+        stepped = {reading.at_s for reading in user.log.readings if reading.at_step}
+        first_s, last_s = min(stepped, default=math.inf), max(stepped, default=math.inf)
+        resting = [(at_s, c) for at_s, c in user.counters if at_s in stepped or not first_s < at_s < last_s]
+        series["allocated", user.log.pid] = [(at_s, c.allocated_bytes) for at_s, c in resting]
+        highest, highest_bytes, rests_s = [], 0, {at_s for at_s, _ in resting}
+        for at_s, counters in user.counters:
+            highest_bytes = max(highest_bytes, counters.highest_bytes or counters.allocated_bytes)
+            if at_s in rests_s:
+                highest.append((at_s, highest_bytes))
+                highest_bytes = 0
+        series["highest", user.log.pid] = highest
+        series["reserved", user.log.pid] = [(at_s, c.reserved_bytes) for at_s, c in user.counters]
+    # A sample holds until the next, so the lines are stairs, and end where the card stops answering.
+    end_s = max(user.counters[-1][0] for user in device.users)
+    samples_s = [*(sample.at_s for sample in device.samples), end_s]
+    until_s = {at_s: min(next_s, end_s) for at_s, next_s in itertools.pairwise(samples_s)}
+    is_split = all(shares.run_bytes is not None for shares in device.shares[-1:])
+    for shares in device.shares:
+        parts: dict[LineKind, int] = {"card": shares.used_bytes}
+        if not is_split:
+            parts["rest"] = max(shares.used_bytes - shares.reserved_bytes, 0)
+        elif shares.run_bytes is not None:
+            parts |= {"run": shares.run_bytes, "others": shares.rest_bytes}
+        for kind, size_bytes in parts.items():
+            times_s = (shares.sample.at_s, until_s[shares.sample.at_s])
+            series.setdefault((kind, None), []).extend((at_s, size_bytes) for at_s in times_s)
+    return {key: points for key, points in series.items() if points}
 
 
 def _is_visible(points: _Points) -> bool:

@@ -10,6 +10,7 @@ from paddlemem.probe.guard import Guard
 from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.run.codec import from_json
 from paddlemem.run.folder import RunFolder
+from paddlemem.run.reader import RunReader
 from paddlemem.view.messages import Messages
 from paddlemem.view.snapshot import Snapshot
 
@@ -18,6 +19,7 @@ _POLL_S = 0.2
 
 class LiveView:
     def __init__(self, folder: RunFolder, view: str, note: Callable[[str, str], None]) -> None:
+        self._folder = folder
         self._path, self._say = folder.live_view, Messages(folder.manifest.lang)
         self._screen = choose_screen(view)
         self._guard = Guard("view", note)
@@ -47,6 +49,17 @@ class LiveView:
             guard = Guard("view", self.tell_fault)
             if snapshot := rendered if rendered and rendered.is_final else guard.run(render_here):
                 guard.run(self._screen.show_last, snapshot)
+
+    def warn_of_crowding(self) -> None:
+        """At once, since the run may be dead of it before the first view."""
+        run = RunReader(self._folder).read()
+        if self._is_wanted and run.cards:
+            from paddlemem.analysis.devices import crowding
+            from paddlemem.analysis.privacy import presentable
+            from paddlemem.view.tenant_words import crowding_warning
+
+            if found := crowding(presentable(run, run.manifest.share)):
+                write_text(sys.stderr, f"paddlemem: {crowding_warning(found, self._say)}")
 
     def tell_fault(self, reason: str, detail: str) -> None:
         with contextlib.suppress(OSError, ValueError):  # the stream may be what failed

@@ -88,6 +88,8 @@ class NotebookScreen:
         self.update(snapshot)
         if not self._is_on_page:
             self._open(snapshot)
+        if self._widget:
+            self._widget.steps = snapshot.steps_json
         self.close()
 
     def close(self) -> None:

@@ -1,4 +1,5 @@
 // Draws the figure that the kernel sends. Until that works, the card's image stays in its place.
+// view/steps.js is put before this file.
 
 const SHARED = Symbol.for("paddlemem.plotly");
 
@@ -37,11 +38,24 @@ function keepZoom(shown, next) {
   }
 }
 
+// A folded chart has no width, so each is drawn when it is first opened.
+function foldSteps(Plotly, parent, steps) {
+  parent.replaceChildren();
+  for (const step of steps) {
+    const fold = addElement(parent, "details", "font-size:13px;color:var(--jp-content-font-color1,inherit)");
+    fold.className = "pm-step";
+    addElement(fold, "summary", "cursor:pointer", step.title);
+    fold.addEventListener("toggle", () => drawStep(Plotly, fold, step), { once: true });
+  }
+}
+
 function mount(Plotly, model, el) {
   const plot = document.createElement("div");
   const hideImage = document.createElement("style");
   hideImage.textContent = `.${CSS.escape(model.get("card"))} .pm-chart { display: none; }`;
-  el.append(plot);
+  const folds = document.createElement("div");
+  const showSteps = () => foldSteps(Plotly, folds, JSON.parse(model.get("steps")));
+  el.append(plot, folds);
   let isDragging = false;
 
   async function draw() {
@@ -69,9 +83,12 @@ function mount(Plotly, model, el) {
   window.addEventListener("pointerup", endDrag, true);
   window.addEventListener("pointercancel", endDrag, true);
   model.on("change:figure", draw);
+  model.on("change:steps", showSteps);
   draw();
+  showSteps();
   return () => {
     model.off("change:figure", draw);
+    model.off("change:steps", showSteps);
     window.removeEventListener("pointerup", endDrag, true);
     window.removeEventListener("pointercancel", endDrag, true);
     resizing.disconnect();

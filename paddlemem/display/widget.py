@@ -9,14 +9,15 @@ from typing import Any
 import anywidget
 import traitlets
 
-from paddlemem.view.plotly_js import plotly_source
+from paddlemem.view.scripts import plotly_source, steps_source
 
 
 class TimelineWidget(anywidget.AnyWidget):  # type: ignore[misc]
-    _esm = Path(__file__).with_name("widget.js").read_text(encoding="utf-8")
+    _esm = steps_source() + Path(__file__).with_name("widget.js").read_text(encoding="utf-8")
 
     card = traitlets.Unicode().tag(sync=True)
     figure = traitlets.Unicode().tag(sync=True)
+    steps = traitlets.Unicode("[]").tag(sync=True)
     # plotly.js. A busy kernel cannot answer a request, so it is sent at once, and emptied before it can be saved.
     library = traitlets.Unicode().tag(sync=True)
 

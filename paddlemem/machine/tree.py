@@ -87,6 +87,10 @@ class TreeSampler:
             for (role, pid), members in rows.items()
         )
 
+    def pids(self) -> frozenset[int]:
+        """Those of the last sample."""
+        return frozenset(process.pid for process in self._members)
+
     def shm_bytes(self) -> int | None:
         """What the processes of the last sample map. Only that, since other programs use /dev/shm too."""
         if psutil.LINUX and time.monotonic() >= self._next_shm_reading:

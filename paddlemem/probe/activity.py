@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from paddlemem.run.records import Phase, PhaseSpan, PhaseTotal, StepSource
 
@@ -16,6 +16,8 @@ _PREFERENCE: tuple[StepSource, ...] = ("update", "run", "batch")
 
 class Listener(Protocol):
     def step_ended(self, resident_bytes: int | None) -> None: ...
+    def forward_ended(self) -> None: ...
+    def evaluation_may_start(self) -> None: ...
     def span_starting(self, phase: Phase) -> None: ...
     def span_ended(self, span: PhaseSpan) -> None: ...
     def loader_started(self) -> None: ...
@@ -34,6 +36,7 @@ class Activity:
         self.now_s = now_s
         self.step_source: StepSource | None = None
         self.epochs = 0
+        self.optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._listener, self._resident = listener, resident
         self._counts = dict.fromkeys(_PREFERENCE, 0)
         self._totals: dict[Phase, tuple[int, float, int]] = {}
@@ -61,13 +64,16 @@ class Activity:
     def batch_fetched(self, iterator_id: int, started_s: float, grad_enabled: bool) -> None:
         skipped_training = self._untrained_batch_s is not None and iterator_id == self._iterator_id
         if skipped_training and (self._evaluation or not grad_enabled or self.step_source == "update"):
-            self._evaluation = self._evaluation or _Evaluation(self._untrained_batch_s or started_s, None)
+            if self._evaluation is None:
+                self._listener.evaluation_may_start()
+                self._evaluation = _Evaluation(self._untrained_batch_s or started_s, None)
             self._evaluation.is_confirmed = True
         self._iterator_id, self._untrained_batch_s = iterator_id, started_s
         self._count("batch", self._phase_ended("data", started_s))
 
     def forward_ended(self) -> None:
         self._training_resumed()
+        self._listener.forward_ended()
         self._phase_ended("forward", self._boundary_s or self.now_s())
 
     def backward_ended(self, started_s: float) -> None:
@@ -78,6 +84,7 @@ class Activity:
         resident = self._phase_ended("optimizer", started_s)
         leader = self._leader()
         if optimizer is not leader:
+            self.optimizers[id(optimizer)] = optimizer
             self._updates_without_leader += 1
             if leader is not None and self._updates_without_leader < _TAKEOVER_UPDATES:
                 return
@@ -99,6 +106,7 @@ class Activity:
         if self._evaluation is None:
             if layer_id == self._evaluated_layer_id:
                 self._listener.span_starting("evaluation")
+            self._listener.evaluation_may_start()
             self._evaluation = _Evaluation(self.now_s(), layer_id)
 
     def training_mode(self, layer_id: int) -> None:

@@ -70,6 +70,10 @@ class Holders:
         return self._spent_s + (time.monotonic() - started if started else 0.0)
 
     @property
+    def is_on(self) -> bool:
+        return self._guard.is_on
+
+    @property
     def is_costly(self) -> bool:
         """Then it should wait for memray's window to close, in which it would take several times as long."""
         return self._last_cost_s > _COSTLY_S

@@ -1,43 +1,16 @@
-"""What paddlemem reads from Paddle, and where it hooks in. Checked on Paddle 2.6.2 and 3.3.1."""
+"""Where paddlemem hooks into Paddle for the whole run. Checked on Paddle 2.6.2 and 3.3.1."""
 
 import importlib
 import os
-import time
 from collections.abc import Callable
 from typing import Any
 
 from paddlemem.probe.activity import Activity
 from paddlemem.probe.wrapping import Call, Wrapper
-from paddlemem.run.records import DeviceCounters
-
-_DEVICE_SLOTS = 16
-_DEVICE_SEARCH_INTERVAL_S = 0.25
-
-
-class AllocatorCounters:
-    """Reads through `core`, which makes no CUDA call, unlike the public wrappers."""
-
-    def __init__(self, paddle: Any) -> None:
-        self._core = paddle.base.core
-        # Paddle 2 drops a thread's count when the thread ends, so its host figure drifts.
-        self._host_is_sound = not paddle.__version__.startswith("2.")
-        self._in_use: set[int] = set()
-        self._next_search = 0.0
-
-    def tensor_bytes(self) -> int | None:
-        allocated = int(self._core.host_memory_stat_current_value("Allocated", 0))
-        return allocated if self._host_is_sound and allocated >= 0 else None
-
-    def devices(self) -> tuple[DeviceCounters, ...]:
-        read = self._core.device_memory_stat_current_value
-        if time.monotonic() >= self._next_search:
-            self._next_search = time.monotonic() + _DEVICE_SEARCH_INTERVAL_S
-            self._in_use |= {slot for slot in range(_DEVICE_SLOTS) if read("Allocated", slot) or read("Reserved", slot)}
-        return tuple(DeviceCounters(i, read("Allocated", i), read("Reserved", i)) for i in sorted(self._in_use))
 
 
 class Hooks:
-    """Tells `activity` what the training loop does. `Layer.__call__` is left alone: a patch there breaks SOT."""
+    """Tells `activity` what the training loop does. `Layer.__call__` is left alone: a lasting patch breaks SOT."""
 
     def __init__(self, paddle: Any, activity: Activity, wrapper: Wrapper) -> None:
         self._paddle, self._activity, self._wrap = paddle, activity, wrapper.wrap
@@ -55,7 +28,7 @@ class Hooks:
             self._wrap(module, "save", lambda call: activity.saved(call.started_s), activity.save_starting)
         self._wrap(paddle.static.Executor, "run", self._after_executor)
         self._wrap(paddle.inference.Predictor, "run", lambda call: activity.ran("forward", call.started_s))
-        self._wrap(paddle.optimizer.Optimizer, "__init__", lambda call: self._wrap_optimizers())
+        self._wrap(paddle.optimizer.Optimizer, "__init__", self._after_new_optimizer)
         self._wrap_optimizers()
 
     def _wrap_optimizers(self) -> None:
@@ -66,6 +39,10 @@ class Hooks:
             for name in vars(optimizer).keys() & {"step", "minimize", "_apply_optimize"}:
                 if callable(vars(optimizer)[name]):
                     self._wrap(optimizer, name, self._after_update)
+
+    def _after_new_optimizer(self, call: Call) -> None:
+        self._activity.optimizers[id(call.args[0])] = call.args[0]
+        self._wrap_optimizers()
 
     def _after_backward(self, call: Call) -> None:
         self._activity.backward_ended(call.started_s)
@@ -78,11 +55,15 @@ class Hooks:
             self._activity.updated(call.args[0], call.started_s)
 
     def _after_executor(self, call: Call) -> None:
-        inputs_and_outputs = (*call.args[2:4], call.kwargs.get("feed"), call.kwargs.get("fetch_list"))
-        is_startup = all(given is None for given in inputs_and_outputs) and self._activity.step_source != "run"
+        is_startup = is_startup_run(call.args, call.kwargs) and self._activity.step_source != "run"
         program = call.args[1] if len(call.args) > 1 else call.kwargs.get("program")
         if not is_startup or self._activity.is_repeat(id(program)):
             self._activity.ran("program", call.started_s)
+
+
+def is_startup_run(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether a call of `Executor.run` feeds and fetches nothing."""
+    return all(given is None for given in (*args[2:4], kwargs.get("feed"), kwargs.get("fetch_list")))
 
 
 def rank_in_job() -> tuple[int, int] | None:

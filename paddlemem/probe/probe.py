@@ -12,17 +12,19 @@ from typing import TYPE_CHECKING, ClassVar
 
 from paddlemem.probe import counters, stacks
 from paddlemem.probe.activity import Activity
+from paddlemem.probe.allocator import Allocator
 from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.holders import Holders
-from paddlemem.probe.paddle_api import AllocatorCounters, Hooks, hook_workers, rank_in_job
+from paddlemem.probe.ops.windows import OpWindows
+from paddlemem.probe.paddle_api import Hooks, hook_workers, rank_in_job
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.recorder import LONGEST_GAP_S, RESOLUTION, Recorder
 from paddlemem.probe.schedule import Progress, Schedule
 from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.probe.worker import WorkerProbe
 from paddlemem.probe.wrapping import Wrapper
-from paddlemem.run.code import CellSource
+from paddlemem.run.code import CellSource, UserCode
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, RankFound, Reading, Role
 
@@ -58,6 +60,7 @@ class Probe:
         self._activity = Activity(self, folder.now_s, counters.resident_bytes)
         self._recorder = Recorder(self._journal, self._activity, self._clock, self._note)
         self._windows: Windows | None = None
+        self._ops: OpWindows | None = None
         holders_guard = Guard("holders", self._note)
         holders_guard.is_on = folder.manifest.holders
         self._holders = Holders(folder, self._journal, cells, holders_guard)
@@ -76,6 +79,7 @@ class Probe:
             Guard("lines", self._note).run(self._start_windows)
         self._patches.when_imported("paddle", lambda paddle: self._step_guard.run(self._hook, paddle))
         self._look_guard.run(self._recorder.look)
+        self._disk_guard.run(self._journal.flush)
         self._thread.start()
 
     def stop(self) -> None:
@@ -84,6 +88,8 @@ class Probe:
             return
         self._step_guard.run(self._activity.paused)
         self._step_guard.is_on = False
+        if self._ops:
+            self._ops.stop()
         self._stopping.set()
         if self._thread.is_alive():
             self._thread.join()
@@ -95,6 +101,7 @@ class Probe:
         if is_idle:
             self._step_guard.run(self._activity.paused)
             self._step_guard.run(self._recorder.write_pending_steps)
+            self._tell_ops(OpWindows.cell_ended)
             if self._windows:
                 self._windows.close()
             self._holders.take(self._clock.busy_s, is_after_cell=True)
@@ -103,15 +110,25 @@ class Probe:
     def step_ended(self, resident_bytes: int | None) -> None:
         if self._activity.steps == 1:
             self._user_thread.is_working_here()
+            if self._ops and self._windows and self._is_memray_on():
+                self._windows.close()  # it saw only the set-up, and the next step is for the op tracer
             if rank := rank_in_job():
                 self._journal.add(RankFound(self._folder.now_s(), *rank))
+        self._tell_ops(OpWindows.step_ended, self._recorder.take_highest_bytes(), self._clock.busy_s)
         self._follow(self._recorder.step_ended(resident_bytes))
-        if self._activity.steps > 1 and not self._census_must_wait():
+        if self._activity.steps > 1 and self._may_take_census():
             self._holders.take_if_due(self._progress(), self._level_bytes(), self._is_after_span)
             self._is_after_span = False
         if self._windows:
             self._windows.schedule.step_ended(resident_bytes or 0)
             self._windows.step_ended()
+        self._tell_ops(OpWindows.step_starting)
+
+    def forward_ended(self) -> None:
+        self._recorder.look_for_spikes()
+
+    def evaluation_may_start(self) -> None:
+        self._tell_ops(OpWindows.evaluation_starting)
 
     def span_starting(self, phase: Phase) -> None:
         if self._windows:
@@ -120,14 +137,23 @@ class Probe:
     def span_ended(self, span: PhaseSpan) -> None:
         self._recorder.span_ended(span)
         self._is_after_span = True
+        if span.phase == "evaluation":
+            self._tell_ops(OpWindows.evaluation_ended, self._recorder.take_highest_bytes(), self._clock.busy_s)
         if self._windows:
             self._windows.schedule.span_ended(span.phase)
 
     def loader_started(self) -> None:
         self._holders.loader_started(sys._getframe())
 
-    def _census_must_wait(self) -> bool:
-        return self._holders.is_costly and self._windows is not None and self._windows.is_open
+    def _tell_ops(self, event: Callable[..., None], *arguments: object) -> None:
+        if self._ops:
+            self._ops.guard.run(event, self._ops, *arguments)
+
+    def _is_memray_on(self) -> bool:
+        return self._windows is not None and self._windows.is_open
+
+    def _may_take_census(self) -> bool:
+        return self._holders.is_on and not (self._holders.is_costly and self._is_memray_on())
 
     def _level_bytes(self) -> int:
         return (counters.resident_bytes(with_mapped=True) or 0) + self._recorder.device_bytes
@@ -143,10 +169,20 @@ class Probe:
 
     def _hook(self, paddle: ModuleType) -> None:
         self._journal.add(PaddleFound(self._folder.now_s(), str(paddle.__version__)))
-        self._recorder.allocator = AllocatorCounters(paddle)
+        self._recorder.allocator = allocator = Allocator(paddle, self._folder.now_s, self._journal.add)
         Hooks(paddle, self._activity, Wrapper(paddle, self._patches, self._step_guard, self._folder.now_s)).install()
         wrapper = Wrapper(paddle, self._patches, self._worker_guard, self._folder.now_s)
         hook_workers(paddle, wrapper, self._worker_made_batch)
+        if self._folder.manifest.ops:
+            Guard("ops", self._note).run(self._start_ops, paddle, allocator)
+
+    def _start_ops(self, paddle: ModuleType, allocator: Allocator) -> None:
+        def code() -> UserCode:
+            return UserCode.of_this_process(self._cells())
+
+        self._ops = ops = OpWindows(paddle, allocator, self._activity, self._journal, code, self._is_memray_on)
+        self._recorder.own_heap_bytes = lambda: ops.tracer.heap_bytes
+        self._tell_ops(OpWindows.await_first_model)
 
     def _worker_made_batch(self, number: int, roots: dict[str, object]) -> None:
         """Runs in a worker. The first stands for the rest, and is probed in epochs 1, 2, 4, 8 and so on."""
@@ -155,6 +191,8 @@ class Probe:
             self._step_guard.is_on = False
             self._stopping.set()
             self._thread.join()
+            if self._ops:
+                self._ops.drop()
             if self._windows:
                 self._windows.stop()
         if self._worker_probe is None and number == 0 and (self._activity.epochs + 1).bit_count() == 1:
@@ -195,6 +233,8 @@ class Probe:
 
     def _release(self) -> None:
         self._step_guard.is_on = self._worker_guard.is_on = False
+        if self._ops:
+            self._ops.drop()
         if self._windows:
             self._windows.stop()
         self._patches.undo()
@@ -210,7 +250,9 @@ class Probe:
         since_step_s = now_s - (self._recorder.last_step_s or -math.inf)
         was_doing = clock.doing
         doing = None if self._is_idle else "other" if since_step_s < _LOOK_AFTER_S else self._user_thread.doing()
-        clock.tick(now_s - self._holders.paused_s - (windows.paused_s if windows else 0.0), doing)
+        clock.tick(now_s - sum(part.paused_s for part in (self._holders, windows, self._ops) if part), doing)
+        self._recorder.look_for_spikes()
+        self._tell_ops(OpWindows.tick)
         is_stalled = since_step_s >= max(_STALLED_AFTER_S, _STALLED_AFTER_STEPS * self._recorder.usual_step_s)
 
         gap_s = LONGEST_GAP_S if self._is_idle else min(RESOLUTION * clock.busy_s, LONGEST_GAP_S)
@@ -218,15 +260,18 @@ class Probe:
             self._looked_s = now_s
             self._follow(self._recorder.look(with_heap=is_stalled))
         is_loop = clock.model_calls >= _LOOP_MODEL_CALLS or clock.busy_s >= _LOOP_S
-        if is_stalled and is_loop and clock.is_working and self._role != "worker" and not self._census_must_wait():
+        if is_stalled and is_loop and clock.is_working and self._role != "worker" and self._may_take_census():
             self._holders.take_if_due(self._progress(), self._level_bytes())
         if windows:
+            is_stalled &= not (self._ops and self._ops.is_at_work)
             windows.tick(clock, is_stalled, is_importing=was_doing == doing == "importing")
 
     def _forked(self) -> None:
         """No thread survives a fork, so the child's copy of the probe only gets out of the way."""
         Probe.active = None
         self._step_guard.is_on = False
+        if self._ops:
+            self._ops.drop()
 
 
 def _after_fork() -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from paddlemem.probe import counters
 from paddlemem.probe.activity import Activity
+from paddlemem.probe.allocator import Allocator
 from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
-from paddlemem.probe.paddle_api import AllocatorCounters
 from paddlemem.run.folder import Journal
 from paddlemem.run.records import CellEnded, Phase, PhaseSpan, Reading
 
@@ -23,7 +23,8 @@ class Recorder:
     def __init__(
         self, journal: Journal, activity: Activity, clock: BusyClock, note: Callable[[str, str], None]
     ) -> None:
-        self.allocator: AllocatorCounters | None = None
+        self.allocator: Allocator | None = None
+        self.own_heap_bytes: Callable[[], int] = int
         self.usual_step_s = 0.0
         self.device_bytes = 0
         self.last_step_s: float | None = None
@@ -62,9 +63,16 @@ class Recorder:
         """Heap readings are rationed, and one taken between two steps would be missed at the next."""
         return self._write(self._activity.now_s(), False, counters.resident_bytes(), with_heap)
 
+    def look_for_spikes(self) -> None:
+        if self.allocator:
+            self._allocator_guard.run(self.allocator.look)
+
+    def take_highest_bytes(self) -> int:
+        return (self._allocator_guard.run(self.allocator.take_highest_bytes) if self.allocator else None) or 0
+
     def cell_ended(self) -> None:
         """Freed pages often stay resident, so the heap says better what a cell left. This reading is not rationed."""
-        in_use = self._heap_guard.run(counters.HeapCounter().read, 0.0) or counters.resident_bytes()
+        in_use = self._read_heap(counters.HeapCounter(), 0.0) or counters.resident_bytes()
         devices = self._allocator_guard.run(self.allocator.devices) if self.allocator else None
         places = {f":{device.index}": device.allocated_bytes for device in devices or ()}
         self._journal.add(CellEnded(self._activity.now_s(), {"host": in_use, **places} if in_use else places))
@@ -92,9 +100,14 @@ class Recorder:
             self._lowest_bytes = None
             self._journal.add(self._written)
 
+    def _read_heap(self, counter: counters.HeapCounter, busy_s: float) -> int | None:
+        own_bytes = self.own_heap_bytes()
+        heap_bytes = self._heap_guard.run(counter.read, busy_s)
+        return heap_bytes - own_bytes if heap_bytes and own_bytes == self.own_heap_bytes() else None
+
     def _write(self, at_s: float, at_step: bool, resident_bytes: int | None, with_heap: bool = True) -> Reading:
         activity, allocator = self._activity, self.allocator
-        heap_bytes = self._heap_guard.run(self._heap.read, self._clock.busy_s) if with_heap else None
+        heap_bytes = self._read_heap(self._heap, self._clock.busy_s) if with_heap else None
         reading = Reading(
             at_s=at_s,
             busy_s=self._clock.busy_s,

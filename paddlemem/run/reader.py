@@ -1,6 +1,8 @@
 """Reads a run folder, whole or as it grows."""
 
+import itertools
 import time
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,6 +32,9 @@ class ProcessLog:
     holders: dict[int, records.Holder] = field(default_factory=dict)
     holder_sizes: dict[int, list[records.HolderSize]] = field(default_factory=dict)
     cell_ends: list[records.CellEnded] = field(default_factory=list)
+    devices: dict[int, records.DeviceFound] = field(default_factory=dict)
+    op_windows: list[records.OpWindow] = field(default_factory=list)
+    unused_graphs: list[records.GraphUnused] = field(default_factory=list)
 
 
 @dataclass
@@ -41,6 +46,8 @@ class Run:
     cells: list[records.CellMark] = field(default_factory=list)
     notes: list[records.Note] = field(default_factory=list)
     ending: records.Ending | None = None
+    cards: records.CardsFound | None = None
+    card_samples: dict[str, list[records.CardSample]] = field(default_factory=dict)  # by UUID
 
     @property
     def duration_s(self) -> float:
@@ -80,6 +87,10 @@ class RunReader:
                 run.samples.append(record)
             case records.HeapWindow() if _is_consistent(record):
                 run.windows.append(record)
+            case records.CardsFound():
+                run.cards = record
+            case records.CardSample():
+                run.card_samples.setdefault(record.uuid, []).append(record)
             case records.CellMark():
                 run.cells.append(record)
             case records.Note():
@@ -111,6 +122,33 @@ def _add_to_log(log: ProcessLog, record: records.Record) -> None:
             log.holder_sizes.setdefault(record.number, []).append(record)
         case records.CellEnded():
             log.cell_ends.append(record)
+        case _:
+            _add_device_record(log, record)
+
+
+def _add_device_record(log: ProcessLog, record: records.Record) -> None:
+    match record:
+        case records.DeviceFound():
+            log.devices[record.index] = record
+        case records.OpWindow() if _has_sound_numbers(record):
+            log.op_windows.append(record)
+        case records.GraphUnused():
+            log.unused_graphs.append(record)
+
+
+def _has_sound_numbers(window: records.OpWindow) -> bool:
+    numbered: list[tuple[Iterable[int | None], Sized]] = [
+        (window.change_ops, window.ops),
+        (window.change_blocks, window.blocks),
+        ((op.layer for op in window.ops), window.layers),
+        ((block.layer for block in window.blocks), window.layers),
+        ((op.stack for op in window.ops), window.stacks),
+        (window.called_layers, window.layers),
+        ([window.model_stack], window.stacks),
+        (itertools.chain(*window.stacks), window.frames),
+    ]
+    is_sound = len(window.change_ops) == len(window.change_blocks) > 0 and all(window.stacks)
+    return is_sound and all(n is None or 0 <= n < len(items) for numbers, items in numbered for n in numbers)
 
 
 def _is_consistent(window: records.HeapWindow) -> bool:

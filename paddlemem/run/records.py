@@ -8,6 +8,8 @@ FORMAT = 1
 Role = Literal["main", "worker", "child"]
 StepSource = Literal["update", "run", "batch"]
 Phase = Literal["data", "forward", "backward", "optimizer", "program", "evaluation", "checkpoint"]
+OpPhase = Literal["data", "forward", "backward", "optimizer"]
+BlockLabel = Literal["parameters", "gradients", "optimizer", "input"]
 LimitSource = Literal["option", "cgroup", "ram"]
 HolderKind = Literal[
     "container", "cache", "value", "small", "view", "graph", "hook", "exception", "figure", "queue", "thread", "cycle",
@@ -31,6 +33,7 @@ class Manifest:
     holders: bool = True
     native: bool = False
     machine: str | None = None  # given where the run is one machine's part of a job
+    ops: bool = True
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,61 @@ class DeviceCounters:
     index: int
     allocated_bytes: int
     reserved_bytes: int
+    highest_bytes: int | None = None  # the most that was seen allocated since the last reading
+
+
+@dataclass(frozen=True)
+class CardChoice:
+    """How CUDA numbers the cards for one process."""
+
+    visible: str | None  # CUDA_VISIBLE_DEVICES
+    is_bus_order: bool
+
+
+@dataclass(frozen=True)
+class DeviceFound:
+    at_s: float
+    index: int
+    family: str  # "gpu", "xpu", or a custom device's type
+    choice: CardChoice
+    cap_bytes: int | None = None  # from FLAGS_gpu_memory_limit_mb
+
+
+@dataclass(frozen=True)
+class Card:
+    """A GPU as NVML knows it, or a MIG instance of one."""
+
+    uuid: str
+    index: int  # NVML's; an instance has its GPU's
+    name: str
+    total_bytes: int | None
+    instance: tuple[int, ...] | None = None  # the ids of its GPU instance and compute instance, where known
+
+
+@dataclass(frozen=True)
+class CardsFound:
+    at_s: float
+    cards: tuple[Card, ...]
+    choice: CardChoice  # as the run began
+
+
+@dataclass(frozen=True)
+class Tenant:
+    pid: int  # the driver's, which in a container may be the host's
+    name: str | None
+    used_bytes: int | None
+    is_ours: bool
+
+
+@dataclass(frozen=True)
+class CardSample:
+    """Holds until the card's next sample. Its figures are None when the card does not answer."""
+
+    at_s: float
+    uuid: str
+    used_bytes: int | None
+    free_bytes: int | None
+    tenants: tuple[Tenant, ...] | None
 
 
 @dataclass(frozen=True)
@@ -151,6 +209,57 @@ class HeapWindow:
 
 
 @dataclass(frozen=True)
+class TracedOp:
+    name: str  # empty for what is allocated between ops
+    phase: OpPhase
+    layer: int | None
+    stack: int | None
+
+
+@dataclass(frozen=True)
+class Block:
+    size_bytes: int
+    is_older: bool  # than the window
+    label: BlockLabel | None = None
+    layer: int | None = None  # that a labelled block belongs to
+    is_scratch: bool = False  # freed by the op that made it
+
+
+@dataclass(frozen=True)
+class OpWindow:
+    """What one step, or the start of an evaluation, did to the tensors in one place."""
+
+    start_s: float
+    end_s: float
+    step: int
+    place: str  # "cpu", or a device like "gpu:0"
+    is_evaluation: bool
+    is_whole: bool
+    obstacle: str | None  # why the tracer was not used; the blocks are then made up from each op's net change
+    batch: int | None
+    start_bytes: int | None  # the allocator's counter; None where it cannot be trusted
+    reserved_bytes: int | None  # at the end
+    room_bytes: int | None  # what Paddle could reserve in all, where the device itself tells
+    layers: tuple[str, ...]
+    frames: tuple[Frame, ...]
+    stacks: tuple[tuple[int, ...], ...]  # of the user's frames, outermost first
+    called_layers: tuple[int, ...]
+    model_stack: int | None  # that of the first call of a model
+    ops: tuple[TracedOp, ...]
+    blocks: tuple[Block, ...]
+    # In order of time. A block is allocated at its first mention, unless it is older, and freed at its next.
+    change_ops: tuple[int, ...]
+    change_blocks: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class GraphUnused:
+    """The evaluation whose window began at `start_s` built a graph, and no backward pass went through it."""
+
+    start_s: float
+
+
+@dataclass(frozen=True)
 class CensusTaken:
     at_s: float
     was_sampled: bool
@@ -228,7 +337,12 @@ Record = (
     | PhaseSpan
     | PhaseTotal
     | MachineSample
+    | DeviceFound
+    | CardsFound
+    | CardSample
     | HeapWindow
+    | OpWindow
+    | GraphUnused
     | CensusTaken
     | Holder
     | HolderSize

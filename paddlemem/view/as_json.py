@@ -1,9 +1,20 @@
 """Findings as the JSON that programs rely on. Keys may be added, but never changed: see docs/reference.md."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from paddlemem.analysis.findings import Amount, Findings, Forecast, Suspect
+from paddlemem.analysis.findings import (
+    Advice,
+    Amount,
+    BatchAdvice,
+    DeviceUse,
+    Findings,
+    Forecast,
+    NoGradAdvice,
+    OpRow,
+    StepPeak,
+    Suspect,
+)
 from paddlemem.run.records import CensusTaken, Ending, Frame
 from paddlemem.view.messages import Messages
 from paddlemem.view.wording import put_into_words
@@ -34,7 +45,10 @@ def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
         "phases": {t.phase: {"count": t.count, "duration_s": t.duration_s} for t in findings.phases},
         "ranks": [vars(rank).copy() for rank in findings.ranks],
         "census": _census(findings.censuses) if findings.censuses else None,
-        "ops": None,
+        "devices": [_device(device) for device in findings.devices],
+        "ops": [_op(op, peak.place) for peak in _one_for_each_place(findings) for op in peak.ops] or None,
+        "step_peaks": [_step_peak(peak) for peak in findings.step_peaks],
+        "advice": [_advice(advice) for advice in findings.advice],
         "ending": findings.ending and _ending(findings.ending, findings.steps),
         "notes": list(words.notes),
         "versions": findings.versions,
@@ -68,6 +82,60 @@ def _suspect(suspect: Suspect) -> dict[str, Any]:
         "allocated_at": suspect.allocated_at and _place(suspect.allocated_at),
         "stack": None if stack is None else [{**_place(f), "function": f.function, "source": f.source} for f in stack],
     }
+
+
+def _device(device: DeviceUse) -> dict[str, Any]:
+    card, is_split = device.card, device.context_bytes is not None
+    tenants = [{"pid": t.pid, "name": t.name, "used_bytes": t.used_bytes} for t in device.neighbours or ()]
+    return {
+        "place": device.place,
+        "card": card
+        and {"index": card.index, "name": card.name or None, "uuid": card.uuid, "certain": not device.is_guess},
+        "total_bytes": card and card.total_bytes,
+        "room_bytes": device.room_bytes,
+        "peak_allocated_bytes": device.highest_bytes,
+        "used_bytes": device.used_bytes,
+        "reserved_bytes": device.reserved_bytes,
+        "context_bytes": device.context_bytes,
+        "others_bytes": device.rest_bytes if is_split else None,
+        "tenants": None if device.neighbours is None else tenants,
+    }
+
+
+def _one_for_each_place(findings: Findings) -> Iterable[StepPeak]:
+    """A whole step comes after what else is shown of its place."""
+    return {peak.place: peak for peak in findings.step_peaks}.values()
+
+
+def _op(op: OpRow, place: str) -> dict[str, Any]:
+    sizes = {f"{key}_bytes": getattr(op, f"{key}_bytes") for key in ("allocated", "freed", "kept", "level", "at_peak")}
+    line = op.line and _place(op.line)
+    return {"name": op.name, "place": place, "phase": op.phase, "layer": op.layer, "line": line, **sizes}
+
+
+def _step_peak(peak: StepPeak) -> dict[str, Any]:
+    return {
+        "place": peak.place,
+        "step": peak.step,
+        "evaluation": peak.is_evaluation,
+        "finished": peak.is_whole,
+        "method": "counter" if peak.obstacle else "tracer",
+        "allocated_bytes": peak.peak_bytes,
+        "op": _op(peak.ops[peak.peak_op], peak.place),
+        "parts": {**peak.parts, "unused": peak.unused_bytes},
+        "layers": [{"layer": layer, "part": use, "bytes": size} for layer, use, size in peak.layers if layer],
+    }
+
+
+def _advice(advice: Advice) -> dict[str, Any]:
+    facts: dict[str, Any]
+    if isinstance(advice, BatchAdvice):
+        facts = {"kind": "batch", "batch": advice.batch, "largest_batch": advice.largest}
+    elif isinstance(advice, NoGradAdvice):
+        facts = {"kind": "no_grad", "kept_bytes": advice.kept_bytes, "line": advice.line and _place(advice.line)}
+    else:
+        facts = {"kind": "recompute", "layers": [name for name, _ in advice.layers], "saved_bytes": advice.saved_bytes}
+    return {**facts, "place": advice.place, "estimate": not isinstance(advice, NoGradAdvice)}
 
 
 def _census(censuses: Sequence[CensusTaken]) -> dict[str, bool]:

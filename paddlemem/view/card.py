@@ -6,15 +6,20 @@ from paddlemem.analysis.findings import Findings
 from paddlemem.view.figures import timeline_figure
 from paddlemem.view.messages import Messages
 from paddlemem.view.snapshot import Snapshot
+from paddlemem.view.step_figures import step_drawing
 from paddlemem.view.svg import svg_base64
 from paddlemem.view.templating import render
 from paddlemem.view.terminal import render_summary
 from paddlemem.view.wording import put_into_words
 
+# Few enough for a saved notebook; the report has the rest.
+_MOST_STEPS, _MOST_OPS = 2, 300
+
 
 def render_snapshot(findings: Findings, lang: str, report: str | None) -> Snapshot:
     say = Messages(lang)
     words = put_into_words(findings, say)
+    steps = [step_drawing(peak, say, _MOST_OPS) for peak in findings.step_peaks[:_MOST_STEPS] if findings.ending]
     return Snapshot(
         is_final=findings.ending is not None,
         verdict=findings.verdict,
@@ -23,4 +28,5 @@ def render_snapshot(findings: Findings, lang: str, report: str | None) -> Snapsh
         foot_html=render("card_foot.html", say=say, words=words, report=report, is_final=findings.ending is not None),
         figure_json=json.dumps(timeline_figure(findings, say), separators=(",", ":")),
         text=render_summary(findings, say, report),
+        steps_json=json.dumps(steps, separators=(",", ":")),
     )

@@ -22,10 +22,23 @@ _LINE_COLOURS: dict[LineKind, str] = {
     "tensors": "#00a2c7",
     "shm": "#a18072",
     "allocated": "#2f81f7",
+    "highest": "#00a2c7",
     "reserved": "#8b6cef",
+    "card": "#808a96",
+    "run": "#30a46c",
+    "others": "#ef7d1a",
+    "rest": "#ef7d1a",
+}
+USE_COLOURS = {
+    "parameters": "#8db9f5",
+    "gradients": "#eba3d0",
+    "optimizer": "#8fd3ae",
+    "activations": "#f5b377",
+    "other": "#c9b8ae",
+    "unused": "#d4d9df",
 }
 _RANK_COLOURS = ("#d6409f", "#e0a100", "#12a594", "#e5484d", "#3e63dd", "#7cb518", "#ab4aba", "#ad7f58")
-_DASHED: tuple[LineKind, ...] = ("heap", "tensors", "shm", "reserved")
+_DASHED: tuple[LineKind, ...] = ("heap", "tensors", "shm", "reserved", "run")
 # A limit that is further away than this would flatten the lines, so it is only named.
 _LIMIT_IN_VIEW_RATIO = 3.0
 # Leaves room for the limit's label.
@@ -67,7 +80,7 @@ def limit_label(panel: Panel, say: Messages) -> str | None:
 
 
 def panel_title(panel: Panel, say: Messages) -> str:
-    title = say("chart.host") if panel.device is None else say("chart.device", index=panel.device)
+    title = say("chart.host") if panel.device is None else panel.device
     return f"{title} ({panel.machine})" if panel.machine else title
 
 

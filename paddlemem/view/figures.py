@@ -16,8 +16,8 @@ _FLAME_ROW_HEIGHT, _FLAME_ROWS = 24, 24
 # A box with this share of the width has room for its file and size.
 _WIDE_SHARE = 0.5
 _CLEAR = "rgba(0,0,0,0)"
-_AXIS = {"rangemode": "tozero", "ticks": "outside", "ticklen": 5, "tickcolor": _CLEAR}
-_CONFIG = {
+AXIS = {"rangemode": "tozero", "ticks": "outside", "ticklen": 5, "tickcolor": _CLEAR}
+CONFIG = {
     "displaylogo": False,
     "doubleClick": "autosize",
     "modeBarButtons": [["zoom2d", "pan2d", "autoScale2d", "toImage"]],
@@ -28,15 +28,21 @@ def timeline_figure(findings: Findings, say: Messages) -> Figure:
     timeline, scale = findings.timeline, chart.time_scale(findings)
     count, steps = len(timeline.panels), chart.step_labels(findings, say)
     layout: dict[str, Any] = {
-        **_base_layout(count * _PANEL_HEIGHT + 90, {"l": 70, "r": 34, "t": 46, "b": 44}),
+        **base_layout(count * _PANEL_HEIGHT + 90, {"l": 70, "r": 34, "t": 46, "b": 44}),
         "uirevision": "kept",
         # The size of each axis's unit, so that the widget can keep a zoom when seconds become minutes.
         "meta": {"xaxis": scale.per_unit, "xaxis2": scale.per_unit},
         "hovermode": "x",
-        "legend": {"orientation": "h", "x": 0, "y": -28 / (count * _PANEL_HEIGHT), "yanchor": "top"},
+        "legend": {
+            "orientation": "h",
+            "x": 0,
+            "tracegroupgap": 0,
+            "y": -28 / (count * _PANEL_HEIGHT),
+            "yanchor": "top",
+        },
         "modebar": {"bgcolor": _CLEAR, "color": chart.TEXT, "activecolor": chart.TEXT},
         "xaxis": {
-            **_AXIS,
+            **AXIS,
             "ticksuffix": say(f"unit.{scale.unit}", n=""),
             "showgrid": False,
             "zeroline": False,
@@ -59,10 +65,13 @@ def timeline_figure(findings: Findings, say: Messages) -> Figure:
     for index, panel in enumerate(timeline.panels):
         axis = str(index + 1) if index else ""
         top = 1 - index * (1 + _PANEL_GAP) / count
-        data += _add_panel(layout, panel, axis, scale, say)
+        # Devices have the same lines, which share one entry of the legend.
+        named = {trace.get("name") for trace in data}
+        traces = _add_panel(layout, panel, axis, scale, say)
+        data += [{**trace, "showlegend": trace["name"] not in named} for trace in traces]
         layout[f"yaxis{axis}"]["domain"] = [max(top - (1 + _PANEL_GAP) / count + _PANEL_GAP, 0), top]
     data += _add_marks(layout, findings, scale, say)
-    return {"data": data, "layout": layout, "config": _CONFIG}
+    return {"data": data, "layout": layout, "config": CONFIG}
 
 
 def flame_figure(nodes: tuple[FlameNode, ...], say: Messages) -> Figure:
@@ -74,8 +83,8 @@ def flame_figure(nodes: tuple[FlameNode, ...], say: Messages) -> Figure:
         name = f"{frame.function}  {place(frame)}" if frame else say("place.native" if depths[-1] > 1 else "report.all")
         source = [frame.source] if frame and frame.source else []
         is_wide = node.size_bytes >= _WIDE_SHARE * nodes[0].size_bytes
-        labels.append(_as_text(f"{name}  ({units.size(node.size_bytes)})" if is_wide or not frame else frame.function))
-        hovers.append("<br>".join(map(_as_text, [name, *source, units.size(node.size_bytes)])))
+        labels.append(as_text(f"{name}  ({units.size(node.size_bytes)})" if is_wide or not frame else frame.function))
+        hovers.append("<br>".join(map(as_text, [name, *source, units.size(node.size_bytes)])))
     rows = min(max(depths), _FLAME_ROWS)
     trace = {
         "type": "icicle",
@@ -97,12 +106,12 @@ def flame_figure(nodes: tuple[FlameNode, ...], say: Messages) -> Figure:
             "line": {"color": "#ffffff", "width": 0.5},
         },
     }
-    layout = _base_layout(rows * _FLAME_ROW_HEIGHT, dict.fromkeys("lrtb", 0))
+    layout = base_layout(rows * _FLAME_ROW_HEIGHT, dict.fromkeys("lrtb", 0))
     layout["uniformtext"] = {"minsize": 11, "mode": "hide"}
     return {"data": [trace], "layout": layout, "config": {"displayModeBar": False}}
 
 
-def _base_layout(height: int, margin: dict[str, int]) -> dict[str, Any]:
+def base_layout(height: int, margin: dict[str, int]) -> dict[str, Any]:
     font = {"color": chart.TEXT, "size": 12, "family": "system-ui, sans-serif"}
     return {"height": height, "margin": margin, "font": font, "paper_bgcolor": _CLEAR, "plot_bgcolor": _CLEAR}
 
@@ -111,8 +120,8 @@ def _add_panel(layout: dict[str, Any], panel: Panel, axis: str, time: chart.Scal
     scale = chart.size_scale(panel)
     layout["meta"][f"yaxis{axis}"] = scale.per_unit
     layout[f"yaxis{axis}"] = {
-        **_AXIS,
-        "title": {"text": chart.panel_title(panel, say), "standoff": 10},
+        **AXIS,
+        "title": {"text": as_text(chart.panel_title(panel, say)), "standoff": 10},
         "ticksuffix": f" {scale.unit}",
         "automargin": True,
         "autorangeoptions": {"include": scale.top},
@@ -145,7 +154,7 @@ def _add_panel(layout: dict[str, Any], panel: Panel, axis: str, time: chart.Scal
                     "dash": "4px,3px" if is_dashed else "solid",
                 },
                 "hovertemplate": f"%{{y:.4~r}} {scale.unit}",
-                "showlegend": True,
+                "legendgroup": name,
             }
         )
     return traces
@@ -171,10 +180,10 @@ def _add_marks(layout: dict[str, Any], findings: Findings, time: chart.Scale, sa
         layout["shapes"].append({"type": "line", "x0": x, "x1": x, "line": line, **full_height})
         at = {"x": x, "yref": "paper", "y": 0, "xanchor": "left", "yanchor": "bottom", "textangle": -90}
         if label:
-            layout["annotations"].append({"text": _as_text(label), "showarrow": False, **at})
+            layout["annotations"].append({"text": as_text(label), "showarrow": False, **at})
     return legend
 
 
-def _as_text(text: str) -> str:
+def as_text(text: str) -> str:
     """Plotly reads some HTML tags in labels, links among them."""
     return html.escape(text, quote=False)

@@ -12,3 +12,4 @@ class Snapshot:
     foot_html: str  # the suspects, the peak and the report's path
     figure_json: str
     text: str
+    steps_json: str = "[]"  # for steps.js, once the run is over

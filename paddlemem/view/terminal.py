@@ -12,6 +12,7 @@ from paddlemem.analysis.findings import Findings, Line
 from paddlemem.analysis.series import interpolate
 from paddlemem.view import chart, units
 from paddlemem.view.messages import Messages
+from paddlemem.view.sections import Section
 from paddlemem.view.wording import Row, Wording, place, put_into_words
 
 _WIDTH = 110
@@ -25,8 +26,10 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def render_summary(findings: Findings, say: Messages, report: str | None) -> str:
     words = put_into_words(findings, say)
+    sections = [_section_text(section) for section in words.cards]
+    sections += [_section_text(section, most_tables=1) for section in words.steps if findings.devices]
     last_lines = [*filter(None, [words.peak]), *([f"{say('report.at')} {report}"] if report else [])]
-    return join_blocks(*_summary_blocks(findings, words, say), "\n".join(last_lines))
+    return join_blocks(*_summary_blocks(findings, words, say), *sections, "\n".join(last_lines))
 
 
 def render_whole(findings: Findings, say: Messages) -> str:
@@ -36,6 +39,7 @@ def render_whole(findings: Findings, say: Messages) -> str:
         if row.stack:
             frames = [f"  {place(f)} {f.function}" + (f"\n      {f.source}" if f.source else "") for f in row.stack]
             blocks.append("\n".join([f"{say('report.stack')}: {row.place}", *frames]))
+    blocks += map(_section_text, (*words.cards, *words.steps))
     if words.peak_lines:
         blocks.append(
             f"{say('peak.lines')}\n{text_table((size, at, source or '') for size, at, source in words.peak_lines)}"
@@ -67,7 +71,19 @@ def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[s
     verdict = "\n".join([f"paddlemem [{words.badge}] {words.headline}", *words.notes])
     rank_headings = [*(say(f"column.{key}") for key in ("rank", "verdict", "steps", "growth", "peak")), ""]
     ranks = text_table([rank_headings, *(cells for cells, _ in words.ranks)]) if words.ranks else ""
-    return [verdict, text_table(sparks), text_table([headings, *rows]) if rows else "", words.footnote, ranks]
+    return [
+        verdict,
+        text_table(sparks),
+        text_table([headings, *rows]) if rows else "",
+        words.footnote,
+        ranks,
+        "\n".join(words.advice),
+    ]
+
+
+def _section_text(section: Section, most_tables: int | None = None) -> str:
+    tables = [text_table([table.headings, *table.rows]) for table in section.tables[:most_tables]]
+    return "\n".join([section.summary, *section.sentences, "\n\n".join(tables)])
 
 
 def _story(row: Row, say: Messages) -> str:

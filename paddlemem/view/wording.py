@@ -2,13 +2,16 @@
 
 import shlex
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from paddlemem.analysis import thresholds
-from paddlemem.analysis.findings import Amount, Findings, Rank, Remainder, Suspect
+from paddlemem.analysis.findings import Advice, Amount, Findings, NoGradAdvice, Rank, Remainder, Suspect
 from paddlemem.run.records import Frame
 from paddlemem.view import holder_words, units
 from paddlemem.view.messages import Messages
+from paddlemem.view.sections import Section
+from paddlemem.view.step_words import advice_sentence, step_section, unfinished_step
+from paddlemem.view.tenant_words import card_sections, crowding_warning
 
 # A smaller remainder is within the error of the measurement.
 _SHOWN_REMAINDER_SHARE = 0.03
@@ -46,6 +49,9 @@ class Wording:
     peak_lines: tuple[tuple[str, str, str | None], ...]
     phases: tuple[tuple[str, str, str], ...]
     facts: tuple[tuple[str, str], ...]
+    advice: tuple[str, ...]
+    cards: tuple[Section, ...]
+    steps: tuple[Section, ...]
 
 
 def put_into_words(findings: Findings, say: Messages) -> Wording:
@@ -67,6 +73,9 @@ def put_into_words(findings: Findings, say: Messages) -> Wording:
         peak_lines=tuple((units.size(size), place(frame), frame.source) for frame, size in findings.peak_lines),
         phases=_phases(findings, say),
         facts=_facts(findings, say),
+        advice=tuple(advice_sentence(advice, say) for advice in findings.advice if _is_pressing(advice)),
+        cards=card_sections(findings.devices, say),
+        steps=_step_sections(findings, say),
     )
 
 
@@ -94,12 +103,24 @@ def place(frame: Frame) -> str:
     return f"{frame.file}:{frame.line}"
 
 
+def _is_pressing(advice: Advice) -> bool:
+    """Few runs on the CPU are short of room for their activations, so that advice stays folded away."""
+    return advice.place != "cpu" or isinstance(advice, NoGradAdvice)
+
+
+def _step_sections(findings: Findings, say: Messages) -> tuple[Section, ...]:
+    sections = [step_section(peak, say) for peak in findings.step_peaks]
+    folded = [advice_sentence(advice, say) for advice in findings.advice if not _is_pressing(advice)]
+    return (*sections[:-1], *(replace(last, sentences=(*last.sentences, *folded)) for last in sections[-1:]))
+
+
 def _forecast(findings: Findings, say: Messages) -> str | None:
     forecast = findings.rise.forecast if findings.rise else None
     is_moot = findings.verdict == "inconclusive" and findings.reason != "bound_too_large"
-    if forecast is None or findings.limit_bytes is None or is_moot:
+    limit_bytes = (findings.rise and findings.rise.room_bytes) or findings.limit_bytes
+    if forecast is None or limit_bytes is None or is_moot:
         return None
-    limit = units.size(findings.limit_bytes)
+    limit = units.size(limit_bytes)
     if forecast.latest_s <= 0:
         return say("forecast.reached", limit=limit)
     near = ""
@@ -202,6 +223,9 @@ def _remainder_row(remainder: Remainder, say: Messages) -> Row:
 def _notes(findings: Findings, say: Messages) -> tuple[str, ...]:
     ending = findings.ending
     notes = [say(f"ending.{ending.how}", detail=ending.detail)] if ending and ending.how != "finished" else []
+    if ending and ending.how != "finished" and (unfinished := [p for p in findings.step_peaks if not p.is_whole]):
+        notes.append(unfinished_step(unfinished[0], say))
+    notes += [crowding_warning(crowding, say) for crowding in findings.crowdings]
     for note in findings.notes:
         key = f"note.{note.reason}"
         notes.append(say.join(say(key) if key in say else note.reason, note.detail and f"({note.detail})"))

@@ -16,6 +16,7 @@ from paddlemem.run.codec import decode_record, to_json
 from paddlemem.run.folder import RunFolder, replace_file
 from paddlemem.run.reader import Run, RunReader
 from paddlemem.run.records import Ending, MachineSample, Note
+from paddlemem.watcher.cards import CardSampler
 from paddlemem.watcher.spawn import spawn
 
 _SHORTEST_SAMPLE_GAP_S = 0.05
@@ -26,6 +27,8 @@ _VIEW_INTERVAL_S = 0.8
 # A long run's analysis takes longer, and is then done less often.
 _VIEW_TIME_SHARE = 0.15
 _REDUCE_TIMEOUT_S = 120
+# A driver that is not kept loaded takes seconds to start. The run does not wait longer than this for it.
+_DRIVER_WAIT_S = 2.0
 _SHORT_OF_MEMORY_BYTES = 96 * 2**20
 
 
@@ -41,13 +44,18 @@ class Watcher:
         self._reader = RunReader(folder)
         self._tree = TreeSampler(self._root, folder.path)
         self._limit = LimitReader(folder.manifest.limit_bytes)
+        self._cards = CardSampler(folder, self._journal, self._tree.pids)
         self._finishing = threading.Event()
 
     def watch(self) -> None:
         """Samples first, before any slow import, since the run waits for that sample."""
         sampling = Guard("sampling", self._note)
+        card_job = (self._cards.sample_until, self._finishing)
+        card_thread = threading.Thread(target=Guard("cards", self._note).run, args=card_job, daemon=True)
         if self._reader.read().ending is None:
             sampling.run(self._sample)
+            card_thread.start()
+            self._cards.has_begun.wait(_DRIVER_WAIT_S)
         else:
             sampling.is_on = False  # started only to finish what an earlier watcher left
         os.close(1)
@@ -61,6 +69,8 @@ class Watcher:
         self._finishing.set()
         for thread in threads:
             thread.join()
+        if card_thread.is_alive():
+            card_thread.join(_DRIVER_WAIT_S)
         if self._folder.scratch.exists():
             Guard("writing", self._note).run(self._write_result, is_awaited=run.ending is not None)
             shutil.rmtree(self._folder.scratch, ignore_errors=True)
@@ -71,6 +81,7 @@ class Watcher:
             is_deserted = not (self._root.is_alive() or self._owner.is_alive())
             run = self._reader.read()
             self._tree.rank_pids = frozenset(log.pid for log in run.processes if log.rank)
+            self._cards.logs = tuple(run.processes)
             if run.ending or is_deserted or not self._folder.scratch.exists():
                 return run
             if (started := time.monotonic()) >= next_view:

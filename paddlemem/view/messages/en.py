@@ -58,6 +58,10 @@ MESSAGES = {
     "stable.creep": "Memory creeps up, but too slowly to reach the limit within two days.",
     "stable.filling": "Memory that was reserved up front is being filled.",
     "stable.bounded": "Memory is rising as a container with a bound fills.",
+    "stable.caching": (
+        "Allocated device memory stays level. Only Paddle's reserved pool grew, "
+        "which is allocator caching or fragmentation."
+    ),
     "forecast": "At this rate the {limit} limit is reached in {time}{near}.",
     "forecast.ended": "At this rate the {limit} limit would be reached after another {time}{near}.",
     "forecast.near": ", around step {steps}",
@@ -105,8 +109,12 @@ MESSAGES = {
     "line.shm": "/dev/shm",
     "line.allocated": "allocated",
     "line.reserved": "reserved",
+    "line.highest": "highest allocated",
+    "line.card": "whole card",
+    "line.run": "this run, with CUDA context",
+    "line.others": "other processes",
+    "line.rest": "CUDA context and other processes",
     "chart.host": "RAM",
-    "chart.device": "Device {index}",
     "chart.limit": "limit {size}",
     "chart.step": "step {step}",
     "chart.alt": "Memory over time",
@@ -125,6 +133,14 @@ MESSAGES = {
     "column.verdict": "Verdict",
     "column.steps": "Steps",
     "column.peak": "Peak RAM",
+    "column.op": "Op",
+    "column.layer": "Layer",
+    "column.line": "Line",
+    "column.allocated": "Allocated",
+    "column.freed": "Freed",
+    "column.kept": "Kept",
+    "column.level": "Level",
+    "column.at_peak": "At the peak",
     "growth.total": "{size} in all",
     "place.native": "no Python frames",
     "place.untraced": "not traced",
@@ -225,6 +241,64 @@ MESSAGES = {
     "remainder.fragmentation.advice": (
         "Freed memory is stuck between blocks in use. Use fewer distinct sizes, or set MALLOC_MMAP_THRESHOLD_=65536."
     ),
+    "use.parameters": "parameters",
+    "use.gradients": "gradients",
+    "use.optimizer": "optimizer state",
+    "use.activations": "activations",
+    "use.other": "other tensors",
+    "use.unused": "reserved but unused",
+    "step.host": "Tensors in RAM",
+    "step.summary": "{title}: peak of {size} at {op}",
+    "step.allocated": "{size} allocated",
+    "step.reserved": "{size} reserved",
+    "step.between_ops": "(between ops)",
+    "step.by_layers": "Largest layers",
+    "step.by_ops": "Largest ops",
+    "step.by_lines": "Largest lines",
+    "step.by_op": "Op by op: {title}",
+    "step.layers_about": "The peak by kind and layer. Click a box to zoom.",
+    "step.hover": "allocated {allocated}, freed {freed}, level {level}",
+    "step.filter": "Filter by op, phase, layer or line",
+    "step.some_ops": "The {shown} of {count} ops that move the most memory. The JSON has them all.",
+    "step.unfinished": "The traced step did not finish. Its last op was {op}.",
+    "step.higher": "At another time, which was not traced, {size} was allocated.",
+    "step.coarse": (
+        "These are estimates from each op's net change, without its temporaries or the inside of compiled code."
+    ),
+    "step.incomplete": "Paddle 2 cannot count all tensors in RAM, so other tensors may be missing.",
+    "obstacle.profiler": "Your own Profiler has Paddle's tracer.",
+    "obstacle.threads": "Another thread never rested, so Paddle's tracer could not be switched safely.",
+    "obstacle.unsupported": "This build of Paddle has no tracer that can be switched safely.",
+    "obstacle.memray": "Lines were being traced at the time.",
+    "obstacle.synchronise": "Paddle's tracer waits for the device, which was not safe here.",
+    "obstacle.long": "The step took too long to keep Paddle's tracer on.",
+    "advise.batch": (
+        "Estimate: a batch of up to {largest} should fit in the {room} that this run can have of {place}. "
+        "The model's input now has {batch} in its first dimension."
+    ),
+    "advise.recompute": (
+        "Estimate: recomputing {layers} would take about {size} off the peak of {peak}, "
+        "at the cost of running them twice. See paddle.distributed.fleet.utils.recompute."
+    ),
+    "advise.more_layers": "{layers} and {count} more beside them",
+    "advise.no_grad": (
+        "Evaluation{where} builds a graph that is never used, with {size} of activations. "
+        "Run it under paddle.no_grad()."
+    ),
+    "advise.at": " at {line}",
+    "card.summary": "{place} is {card}: {used} of {total} in use at its fullest",
+    "card.reserved": "this run, reserved by Paddle",
+    "card.context": "this run, CUDA context and libraries",
+    "card.others": "other processes and the driver",
+    "card.no_list": "This driver does not list the processes on the card.",
+    "card.not_split": (
+        "The driver gives no size under this run's pid, as in many containers. A listed process may be this run itself."
+    ),
+    "tenant": "pid {pid} {name}",
+    "crowded": "Others already held {size} of the {total} on {card} at the start.",
+    "crowded.by": "On the card: {tenants}.",
+    "crowded.unnamed": "The driver does not say who.",
+    "crowded.freer": "{card} had {size} free.",
     "peak.summary": "Peak {size} of {limit}",
     "peak.lines": "Largest lines at the highest traced moment",
     "limit.option": "{size} (set with --limit)",
@@ -259,6 +333,19 @@ MESSAGES = {
     ),
     "note.holders_failed": "Looking for holders failed and was turned off.",
     "note.workers_failed": "Looking into workers failed and was turned off.",
+    "note.caching": (
+        "Paddle's reserved pool grew while allocated device memory stayed level. "
+        "That is allocator caching or fragmentation, not a leak."
+    ),
+    "note.no_nvml": "NVIDIA's driver library (NVML) did not answer, so the card's size and other users are unknown.",
+    "note.card_unknown": (
+        "CUDA_VISIBLE_DEVICES does not lead to the card in use, so its size and other users are unknown."
+    ),
+    "note.card_guessed": "The cards differ, so which one Paddle uses is a guess. Set CUDA_DEVICE_ORDER=PCI_BUS_ID.",
+    "note.card_lost": "A card stopped answering, so its lines end early.",
+    "note.card_silent": "The driver does not tell how full this card is.",
+    "note.cards_failed": "Reading the cards failed and was turned off.",
+    "note.ops_failed": "Tracing of ops failed and was turned off.",
     "report.at": "Report:",
     "report.title": "paddlemem: {name}",
     "report.timeline": "Timeline",
@@ -276,6 +363,8 @@ MESSAGES = {
     "report.phases": "Phases",
     "report.run": "Versions and limits",
     "report.ranks": "Ranks",
+    "report.cards": "Who holds the card",
+    "report.steps": "The peak of one step",
     "fact.command": "Command",
     "fact.started": "Started",
     "fact.duration": "Duration",

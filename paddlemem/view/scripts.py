@@ -1,5 +1,11 @@
+"""The JavaScript that the report and the widget share."""
+
 import importlib.util
 from pathlib import Path
+
+
+def steps_source() -> str:
+    return Path(__file__).with_name("steps.js").read_text(encoding="utf-8")
 
 
 def plotly_source() -> str:

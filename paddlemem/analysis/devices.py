@@ -1,0 +1,193 @@
+"""The run's devices: which card each one is, and who holds what on it."""
+
+import bisect
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from paddlemem.analysis import thresholds
+from paddlemem.analysis.findings import Crowding, DeviceUse
+from paddlemem.run.cards import Match, visible_cards
+from paddlemem.run.reader import ProcessLog, Run
+from paddlemem.run.records import Card, CardSample, DeviceCounters, DeviceFound, Note, Tenant
+
+
+@dataclass(frozen=True)
+class User:
+    """One process's use of one device."""
+
+    log: ProcessLog
+    index: int
+
+    @cached_property
+    def counters(self) -> list[tuple[float, DeviceCounters]]:
+        found = [(r.at_s, device) for r in self.log.readings for device in r.devices if device.index == self.index]
+        return sorted(found, key=lambda pair: pair[0])
+
+    @property
+    def found(self) -> DeviceFound | None:
+        return self.log.devices.get(self.index)
+
+    @property
+    def place(self) -> str:
+        return f"{self.found.family if self.found else 'device'}:{self.index}"
+
+    def highest_bytes(self, since_s: float = 0.0) -> int:
+        return max((c.highest_bytes or c.allocated_bytes for at_s, c in self.counters if at_s >= since_s), default=0)
+
+    def reserved_at(self, at_s: float) -> int:
+        """By the next reading, since the pool only grows in between."""
+        index = bisect.bisect_left(self.counters, at_s, key=lambda pair: pair[0])
+        is_outside = index == len(self.counters) or at_s < self.counters[0][0] - thresholds.READING_LAG_S
+        return 0 if is_outside else self.counters[index][1].reserved_bytes
+
+    def reserved_before(self, at_s: float) -> int:
+        index = bisect.bisect_left(self.counters, at_s, key=lambda pair: pair[0])
+        return min(self.counters[index - 1][1].reserved_bytes, self.reserved_at(at_s)) if index else 0
+
+
+@dataclass(frozen=True)
+class Shares:
+    """One sample of a card, split up."""
+
+    sample: CardSample
+    used_bytes: int
+    reserved_bytes: int
+    run_bytes: int | None  # with its CUDA context
+    neighbours: tuple[Tenant, ...] | None
+
+    @property
+    def rest_bytes(self) -> int:
+        """Other processes. Where the run's own figure is unknown, its context too."""
+        return max(self.used_bytes - (self.reserved_bytes if self.run_bytes is None else self.run_bytes), 0)
+
+
+@dataclass(frozen=True)
+class Device:
+    users: Sequence[User]
+    match: Match | None
+    samples: Sequence[CardSample]
+
+    @cached_property
+    def shares(self) -> list[Shares]:
+        """Up to the run's last reading."""
+        end_s = max(user.counters[-1][0] for user in self.users)
+        return [
+            _split(sample, sample.used_bytes, sum(user.reserved_at(sample.at_s) for user in self.users))
+            for sample in self.samples
+            if sample.used_bytes is not None and sample.at_s <= end_s
+        ]
+
+    def room_bytes(self, user: User) -> int | None:
+        """What this process could reserve in all, as things last stood."""
+        told = [window.room_bytes for window in user.log.op_windows if window.place == user.place]
+        last = self.shares[-1].sample if self.shares else None
+        if last and last.free_bytes is not None and not (self.match and self.match.is_guess):
+            told.append(last.free_bytes + user.reserved_at(last.at_s))
+        latest = next(filter(None, reversed(told)), None)
+        return min(filter(None, [latest, user.found.cap_bytes if user.found else None]), default=None)
+
+    def use(self) -> DeviceUse:
+        """At the card's fullest."""
+        fullest = max(reversed(self.shares), key=lambda shares: shares.used_bytes, default=None)
+        contexts = [s.run_bytes - s.reserved_bytes for s in self.shares if s.run_bytes and s.reserved_bytes]
+        has_context = bool(contexts and fullest and fullest.run_bytes is not None)
+        context_bytes = max(statistics.median_high(contexts), 0) if has_context else None
+        reserved_bytes = max(c.reserved_bytes for user in self.users for _, c in user.counters)
+        if fullest:
+            in_run_bytes = (fullest.run_bytes or 0) - (context_bytes or 0)
+            reserved_bytes = max(in_run_bytes, 0) if has_context else fullest.reserved_bytes
+        return DeviceUse(
+            place=self.users[0].place,
+            card=self.match.card if self.match else None,
+            is_guess=bool(self.match and self.match.is_guess),
+            highest_bytes=max(user.highest_bytes() for user in self.users),
+            room_bytes=self.room_bytes(self.users[0]),
+            used_bytes=fullest.used_bytes if fullest else None,
+            reserved_bytes=reserved_bytes,
+            context_bytes=context_bytes,
+            rest_bytes=fullest.rest_bytes if fullest else None,
+            neighbours=fullest.neighbours if fullest else None,
+        )
+
+
+def devices_of(run: Run) -> list[Device]:
+    """Processes that see different cards under one number use different devices."""
+    groups: dict[object, tuple[Match | None, list[User]]] = {}
+    for log in run.processes:
+        for index in sorted({device.index for reading in log.readings for device in reading.devices}):
+            user = User(log, index)
+            match, entries = _card_of(user, run), (user.found and user.found.choice.visible) or ""
+            key = match.card.uuid if match else (user.place, entries)
+            groups.setdefault(key, (match, []))[1].append(user)
+    devices = [Device(users, m, run.card_samples.get(m.card.uuid, []) if m else []) for m, users in groups.values()]
+    return sorted(devices, key=lambda device: device.users[0].index)
+
+
+def crowding(run: Run, card: Card | None = None) -> Crowding | None:
+    """Whether others held most of a card as the run began. Without `card`, the default one."""
+    visible = [match.card for match in visible_cards(run.cards.cards, run.cards.choice)] if run.cards else []
+    firsts = {uuid: samples[0] for uuid, samples in run.card_samples.items()}
+    card = card or next(iter(visible), None)
+    first = firsts.get(card.uuid) if card else None
+    if not (card and card.total_bytes and first and first.used_bytes):
+        return None
+    # A kernel may hold a model from an earlier cell.
+    mains = [log.readings[0] for log in run.processes if log.role == "main" and log.readings]
+    own = [d.reserved_bytes for r in mains for d in r.devices if visible[d.index : d.index + 1] == [card]]
+    shares = _split(first, first.used_bytes, sum(own))
+    if shares.rest_bytes <= thresholds.CROWDED_SHARE * card.total_bytes:
+        return None
+    free = {other: firsts[other.uuid].free_bytes or 0 for other in visible if other.uuid in firsts}
+    freest = max(free, key=free.__getitem__, default=card)
+    is_better = free.get(freest, 0) > 2 * (first.free_bytes or 0)
+    return Crowding(card, shares.rest_bytes, shares.neighbours, (freest, free[freest]) if is_better else None)
+
+
+def device_notes(run: Run, devices: Sequence[Device]) -> list[Note]:
+    notes = []
+    for device in devices:
+        user = device.users[0]
+        if device.match is None and user.found and user.found.family == "gpu":
+            notes.append(Note(0, "card_unknown" if run.cards else "no_nvml"))
+        elif device.match and device.match.is_guess:
+            notes.append(Note(0, "card_guessed", user.place))
+        if device.samples and device.samples[-1].used_bytes is None:
+            notes.append(Note(0, "card_lost" if device.shares else "card_silent", user.place))
+    return notes
+
+
+def _card_of(user: User, run: Run) -> Match | None:
+    if not (run.cards and user.found and user.found.family == "gpu"):
+        return None
+    cards = run.cards.cards
+    match = next(iter(visible_cards(cards, user.found.choice)[user.index :]), None)
+    if match and match.is_guess and len(user.log.devices) == 1:
+        listing = [card for card in cards if _lists(run.card_samples.get(card.uuid, []), user.log.pid)]
+        match = Match(listing[0], is_guess=False) if len(listing) == 1 else match
+    samples = run.card_samples.get(match.card.uuid, []) if match else []
+    # The variable was changed too late to count, if the card never held what Paddle had reserved all along.
+    earlier = [(sample.used_bytes, user.reserved_before(sample.at_s)) for sample in samples]
+    telling = [used < reserved for used, reserved in earlier if used is not None and reserved]
+    return None if telling and all(telling) else match
+
+
+def _lists(samples: Sequence[CardSample], pid: int) -> bool:
+    return any(tenant.pid == pid for sample in samples for tenant in sample.tenants or ())
+
+
+def _split(sample: CardSample, used_bytes: int, reserved_bytes: int) -> Shares:
+    tenants = sample.tenants or ()
+    ours = [tenant for tenant in tenants if tenant.is_ours] or _ours_by_size(tenants, used_bytes, reserved_bytes)
+    sizes = [tenant.used_bytes for tenant in ours if tenant.used_bytes]
+    run_bytes = sum(sizes) if len(sizes) == len(ours) and (ours or not reserved_bytes) else None
+    neighbours = sorted((t for t in tenants if t not in ours), key=lambda tenant: -(tenant.used_bytes or 0))
+    return Shares(sample, used_bytes, reserved_bytes, run_bytes, None if sample.tenants is None else tuple(neighbours))
+
+
+def _ours_by_size(tenants: Sequence[Tenant], used_bytes: int, reserved_bytes: int) -> list[Tenant]:
+    """Under the host's pids, the run is known only if nothing else on the card is large enough to be it."""
+    large = [tenant for tenant in tenants if tenant.used_bytes is None or tenant.used_bytes >= reserved_bytes]
+    unlisted_bytes = used_bytes - sum(tenant.used_bytes or 0 for tenant in tenants)
+    return large if len(large) == 1 and unlisted_bytes < reserved_bytes else []

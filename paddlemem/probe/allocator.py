@@ -1,0 +1,143 @@
+"""Paddle's allocator counters. They are read through `core`, which makes no CUDA call, and are never reset."""
+
+import ctypes
+import functools
+import os
+import re
+import time
+from collections.abc import Callable
+from typing import Any
+
+from paddlemem.run.cards import choice_in
+from paddlemem.run.records import DeviceCounters, DeviceFound
+
+_DEVICE_SLOTS = 16
+_DEVICE_SEARCH_INTERVAL_S = 0.25
+_DEVICE_PLACE = re.compile(r"\((\w+):(\d+)\)")
+_CUSTOM_PLACE_TYPE = 9
+_PLACE_CONSTRUCTOR = "_ZN3phi5PlaceC1ENS_14AllocationTypeERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
+_MEMORY_STATS = "_ZN3phi13DeviceManager11MemoryStatsERKNS_5PlaceEPmS4_"
+
+
+class Allocator:
+    def __init__(self, paddle: Any, now_s: Callable[[], float], found: Callable[[DeviceFound], None]) -> None:
+        self._paddle, self._core, self._now_s, self._found = paddle, paddle.base.core, now_s, found
+        self._read_device = self._core.device_memory_stat_current_value
+        self._read_host = functools.partial(self._core.host_memory_stat_current_value, "Allocated", 0)
+        # Paddle 2 drops a thread's count when the thread ends, so its host figure drifts.
+        self._host_is_sound = not paddle.__version__.startswith("2.")
+        # CUDA reads its variables once, when Paddle is imported.
+        self._choice = choice_in(os.environ)
+        self._places: dict[int, str] = {}
+        self._next_search = 0.0
+        self._peaks = [self._core.device_memory_stat_peak_value("Allocated", slot) for slot in range(_DEVICE_SLOTS)]
+        self._highest_bytes: dict[int, int] = {}
+        self._highest_in_step_bytes = 0
+
+    def tensor_bytes(self) -> int | None:
+        allocated = int(self._read_host())
+        return allocated if self._host_is_sound and allocated >= 0 else None
+
+    def devices(self) -> tuple[DeviceCounters, ...]:
+        if time.monotonic() >= self._next_search:
+            self._search()
+        self.look()
+        highest, self._highest_bytes = self._highest_bytes, {}
+        counters = [(i, self._read_device("Allocated", i), self._read_device("Reserved", i)) for i in self._places]
+        return tuple(DeviceCounters(i, now, reserved, max(highest.get(i, 0), now)) for i, now, reserved in counters)
+
+    def look(self) -> None:
+        """Keeps spikes. Paddle's own peak shows each one that beats the record, however short it was."""
+        total_bytes = 0 if self._places else self._read_host()
+        for slot in self._places:
+            level = self._read_device("Allocated", slot)
+            peak = self._core.device_memory_stat_peak_value("Allocated", slot)
+            if peak != self._peaks[slot]:
+                self._peaks[slot], level = peak, max(level, peak)
+            self._highest_bytes[slot] = max(self._highest_bytes.get(slot, 0), level)
+            total_bytes += level
+        self._highest_in_step_bytes = max(self._highest_in_step_bytes, total_bytes)
+
+    def take_highest_bytes(self) -> int:
+        """Since the last call: on the devices together, or else on the host."""
+        self.look()
+        highest, self._highest_in_step_bytes = self._highest_in_step_bytes, 0
+        return highest
+
+    def levels(self) -> dict[str, int]:
+        host = self.tensor_bytes()
+        devices = {place: self._read_device("Allocated", slot) for slot, place in self._places.items()}
+        return devices if host is None else {"cpu": host, **devices}
+
+    def main_place(self) -> str:
+        self._search()
+        fullest = max(self._places, key=lambda slot: self._read_device("Allocated", slot), default=None)
+        return "cpu" if fullest is None else self._places[fullest]
+
+    def native_reader(self, place: str) -> Callable[[], int]:
+        return self._read_host if place == "cpu" else functools.partial(self._read_device, "Allocated", _slot(place))
+
+    def reserved_bytes(self, place: str) -> int | None:
+        return None if place == "cpu" else int(self._read_device("Reserved", _slot(place)))
+
+    def paddle_places(self) -> list[object]:
+        """The CPU, and the default device if it is in use."""
+        default = self._default_place()
+        match = _DEVICE_PLACE.search(str(default)) if type(default) is not self._core.Place else None
+        return [self._core.CPUPlace(), *([default] if match and int(match[2]) in self._places else [])]
+
+    def may_synchronise(self) -> bool:
+        """Not where that would make a context for a job that runs on the CPU, or break the capture of a CUDA graph."""
+        core = self._core
+        has_devices = core.is_compiled_with_cuda() or core.is_compiled_with_rocm() or self._custom_types()
+        is_capturing = getattr(core, "is_cuda_graph_capturing", bool)
+        return not has_devices or (bool(self._places) and not is_capturing())
+
+    def room_bytes(self) -> int | None:
+        """What Paddle could reserve on a custom device. No Python function tells that. NVML does for a GPU."""
+        family, _, index = (place := self.main_place()).partition(":")
+        if family not in self._custom_types():
+            return None
+        try:
+            library = ctypes.PyDLL(self._paddle.base.libpaddle.__file__)
+            construct, read = library[_PLACE_CONSTRUCTOR], library[_MEMORY_STATS]
+        except (OSError, AttributeError):
+            return None
+        name = ctypes.create_string_buffer(family.encode())
+        string = (ctypes.c_size_t * 4)(ctypes.addressof(name), len(name.value))
+        native_place, total, free = (ctypes.c_int8 * 64)(), ctypes.c_size_t(), ctypes.c_size_t()
+        construct(native_place, _CUSTOM_PLACE_TYPE, string)
+        native_place[0] = int(index)
+        read(native_place, ctypes.byref(total), ctypes.byref(free))
+        return min(free.value + (self.reserved_bytes(place) or 0), total.value) or None
+
+    def _search(self) -> None:
+        self._next_search = time.monotonic() + _DEVICE_SEARCH_INTERVAL_S
+        for slot in range(_DEVICE_SLOTS):
+            if slot not in self._places and (
+                self._read_device("Allocated", slot) or self._read_device("Reserved", slot)
+            ):
+                family = self._family()
+                # A new dict, since another thread may be walking the old one.
+                self._places = dict(sorted({**self._places, slot: f"{family}:{slot}"}.items()))
+                self._found(DeviceFound(self._now_s(), slot, family, self._choice, self._cap_bytes(family)))
+
+    def _family(self) -> str:
+        """The counters go by number alone."""
+        if match := _DEVICE_PLACE.search(str(self._default_place())):
+            return match[1]
+        return "xpu" if self._core.is_compiled_with_xpu() else next(iter(self._custom_types()), "gpu")
+
+    def _default_place(self) -> object:
+        return self._paddle.base.framework._global_expected_place_
+
+    def _custom_types(self) -> list[str]:
+        return list(self._core.get_all_custom_device_type() or ())
+
+    def _cap_bytes(self, family: str) -> int | None:
+        flags, name = self._core.globals(), "FLAGS_gpu_memory_limit_mb"
+        return (int(flags[name]) * 2**20 or None) if family == "gpu" and name in flags else None
+
+
+def _slot(place: str) -> int:
+    return int(place.rpartition(":")[2])

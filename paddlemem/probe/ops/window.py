@@ -1,0 +1,85 @@
+"""One op window, from the tracer's start to its records."""
+
+import threading
+import weakref
+from typing import Any
+
+from paddlemem.probe.allocator import Allocator
+from paddlemem.probe.ops import from_counter
+from paddlemem.probe.ops.from_trace import TraceReader
+from paddlemem.probe.ops.inventory import Inventory
+from paddlemem.probe.ops.ledger import Ledger
+from paddlemem.probe.ops.marks import Mark, Marks
+from paddlemem.probe.ops.tracer import Obstacle, Trace, Tracer
+from paddlemem.run.code import UserCode
+from paddlemem.run.records import OpWindow
+
+
+class Window:
+    def __init__(
+        self,
+        paddle: Any,
+        allocator: Allocator,
+        tracer: Tracer,
+        code: UserCode,
+        optimizers: "weakref.WeakValueDictionary[int, Any]",
+        start_s: float,
+    ) -> None:
+        self.start_s = start_s
+        self.obstacle: Obstacle | None = None
+        self._allocator, self._tracer, self._code = allocator, tracer, code
+        self._thread = threading.get_native_id()
+        self._place = allocator.main_place()
+        self._start_bytes = allocator.levels()
+        self._room_bytes: int | None = None
+        self._inventory = Inventory(paddle, code, optimizers)
+        self.marks = Marks(self._inventory, code, allocator.native_reader(self._place))
+
+    def start(self, obstacle: Obstacle | None) -> None:
+        """With an obstacle the tracer is not tried."""
+        self.obstacle = "unsupported"  # should the start be interrupted
+        self.obstacle = obstacle or self._tracer.start(self._allocator.paddle_places(), self._read_start)
+        if self.obstacle is None:
+            self._room_bytes = self._allocator.room_bytes()
+
+    def give_up_tracer(self, obstacle: Obstacle) -> None:
+        self._tracer.abandon()
+        self.obstacle = self.obstacle or obstacle
+
+    def finish(self, end_s: float, step: int, is_evaluation: bool, is_whole: bool) -> list[OpWindow]:
+        self.marks.note()
+        trace = self._tracer.stop(self._inventory.take_models) if self.obstacle is None else None
+        return [
+            OpWindow(
+                start_s=self.start_s,
+                end_s=end_s,
+                step=step,
+                place=place,
+                is_evaluation=is_evaluation,
+                is_whole=is_whole,
+                obstacle=None if trace else self.obstacle or "threads",
+                batch=self._inventory.batch,
+                start_bytes=self._start_bytes.get(place, 0 if place != "cpu" else None),
+                reserved_bytes=self._allocator.reserved_bytes(place),
+                room_bytes=self._room_bytes if place == self._place else None,
+                **ledger.fields(self._code, self.marks.forward),
+            )
+            for place, ledger in self._ledgers(trace).items()
+            if any(op.name for op in ledger.ops) and not all(block.is_older for block in ledger.blocks)
+        ]
+
+    def _read_start(self) -> None:
+        self._start_bytes = self._allocator.levels()
+
+    def _ledgers(self, trace: Trace | None) -> dict[str, Ledger]:
+        inventory, forward = self._inventory, self.marks.forward
+        backward = [Mark(*mark) for mark in list(self.marks.backward)]
+        if trace is None:
+            ledger = Ledger(inventory.called_models)
+            from_counter.fill(ledger, forward, backward, [x for x in inventory.labels if x.place == self._place])
+            return {self._place: ledger}
+        reader = TraceReader(trace, forward, backward, self._thread)
+        ledgers = {place: Ledger(inventory.called_models) for place in reader.places()}
+        for place, ledger in ledgers.items():
+            reader.fill(ledger, place, inventory.labels)
+        return ledgers

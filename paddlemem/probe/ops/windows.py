@@ -1,0 +1,242 @@
+"""Opens and closes op windows, on the thread that trains."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sized
+from typing import Any, Literal
+
+from paddlemem.census.frames import stack_of
+from paddlemem.probe.activity import Activity
+from paddlemem.probe.allocator import Allocator
+from paddlemem.probe.guard import Guard
+from paddlemem.probe.ops.calls import Calls, Kind
+from paddlemem.probe.ops.marks import MOST_MARKS
+from paddlemem.probe.ops.schedule import OpSchedule
+from paddlemem.probe.ops.tracer import Obstacle, Tracer
+from paddlemem.probe.ops.window import Window
+from paddlemem.probe.paddle_api import is_startup_run, rank_in_job
+from paddlemem.run.code import UserCode
+from paddlemem.run.folder import Journal
+from paddlemem.run.records import GraphUnused, Note
+
+# A model that is called a third time with no backward pass is being evaluated, unless a step is known to be on.
+_EVALUATION_CALLS = 2
+_LONGEST_WINDOW_S = 120.0
+_AT_WORK_NS = 2 * 10**9
+# Waiting for threads that never rest costs half a second each time.
+_MOST_WAITS_IN_VAIN = 2
+_COMPILER_FOLDER = os.path.join("paddle", "jit", "")
+
+_Purpose = Literal["first", "step", "evaluation"]
+
+
+class OpWindows:
+    def __init__(
+        self,
+        paddle: Any,
+        allocator: Allocator,
+        activity: Activity,
+        journal: Journal,
+        code: Callable[[], UserCode],
+        is_memray_on: Callable[[], bool],
+    ) -> None:
+        self.tracer = Tracer(paddle)
+        self.guard = Guard("ops", self._failed)
+        self._paddle, self._allocator, self._activity, self._journal = paddle, allocator, activity, journal
+        self._code, self._is_memray_on = code, is_memray_on
+        self._calls = Calls(paddle, self, self.guard)
+        self._schedule = OpSchedule()
+        self._lock = threading.RLock()
+        self._purpose: _Purpose | None = None  # set from the moment that a window is awaited
+        self._window: Window | None = None
+        self._entered: list[Window] = []
+        self._model_calls: Counter[int] = Counter()
+        self._is_in_eval_mode = self._evaluation_was_traced = False
+        self._unused_graph: tuple[float, int, Sized] | None = None  # its window, the step, and its hooks' calls
+        self._waits_in_vain = 0
+        self._pauses: tuple[float, float | None] = (0.0, None)  # those that are over, and the start of this one
+
+    @property
+    def paused_s(self) -> float:
+        spent_s, started = self._pauses
+        return spent_s + (time.monotonic() - started if started else 0.0)
+
+    @property
+    def is_open(self) -> bool:
+        return self._window is not None
+
+    @property
+    def is_at_work(self) -> bool:
+        """Whether the window has just seen an op. A long step is then no stall."""
+        window = self._window
+        return window is not None and time.time_ns() - window.marks.latest_ns < _AT_WORK_NS
+
+    def await_first_model(self) -> None:
+        """The first step is where a model that is too large fails."""
+        self._await("first")
+
+    def step_ended(self, highest_bytes: int, busy_s: float) -> None:
+        activity, was_traced = self._activity, self.is_open
+        if was_traced:
+            self._close(is_whole=True, is_evaluation=activity.step_source == "batch" and self._is_evaluating())
+        self._schedule.step_ended(activity.step_source, activity.steps, highest_bytes, was_traced, busy_s)
+        if self._unused_graph and activity.steps > self._unused_graph[1]:
+            self._settle_graph()
+
+    def step_starting(self) -> None:
+        if not self._is_memray_on() and self._schedule.takes_step() and self._await("step"):
+            self._open()
+
+    def evaluation_starting(self) -> None:
+        is_step_unbegun = self._purpose == "step" and not self._model_calls
+        if (self._purpose is None or is_step_unbegun) and self._schedule.takes_evaluation():
+            if is_step_unbegun:
+                self._drop()
+                self._schedule.step_was_missed()
+            self._await("evaluation")
+
+    def evaluation_ended(self, highest_bytes: int, busy_s: float) -> None:
+        if self._window and self._purpose != "step" and self._is_evaluating():
+            self._close(is_whole=True, is_evaluation=True)
+        elif self._purpose == "evaluation" and not self._window:
+            self._drop()
+        self._schedule.evaluation_ended(highest_bytes, self._evaluation_was_traced, busy_s)
+        self._evaluation_was_traced = False
+
+    def cell_ended(self) -> None:
+        if self._window:
+            is_evaluation = self._purpose != "step" and self._is_evaluating()
+            self._close(is_whole=False, is_evaluation=is_evaluation)
+        self._settle_graph()
+
+    def stop(self) -> None:
+        self.guard.run(self.cell_ended)
+        self.drop()
+
+    def drop(self) -> None:
+        """For good. Safe from any thread, and in a forked child."""
+        self.guard.is_on = False
+        self._drop()
+
+    def tick(self) -> None:
+        """From the probe's thread. Other threads' events must not pile up while the user's code does something else."""
+        window = self._window
+        if window and self.tracer.is_on and self._activity.now_s() - window.start_s > _LONGEST_WINDOW_S:
+            self._give_up_tracer("long")
+
+    def entering(self, kind: Kind, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        is_wanted = not is_startup_run(args, kwargs) if kind == "program" else self._paddle.in_dynamic_mode()
+        if not is_wanted or self._purpose is None:
+            return False
+        window = self._window or self._open()
+        if kind != "op" and window.marks.is_outside_models and not self._admits_model(kind, args[0]):
+            self._close(is_whole=True, is_evaluation=self._is_evaluating())
+            return False
+        if len(window.marks.forward) > MOST_MARKS:
+            self._close(is_whole=False, is_evaluation=self._purpose == "evaluation")
+            return False
+        window.marks.entering(kind, name, args, kwargs)
+        self._entered.append(window)
+        return True
+
+    def left(self, result: object) -> None:
+        if self._entered.pop() is (window := self._window) and window:
+            window.marks.left(result)
+
+    def profiler_wanted(self) -> None:
+        self._give_up_tracer("profiler")
+
+    def _give_up_tracer(self, obstacle: Obstacle) -> None:
+        with self._lock:
+            if self._window:
+                self._window.give_up_tracer(obstacle)
+
+    def _admits_model(self, kind: Kind, model: Any) -> bool:
+        if not self._model_calls:
+            self._is_in_eval_mode = kind == "layer" and not model.training
+        self._model_calls[id(model)] += 1
+        is_repeat = self._model_calls[id(model)] > _EVALUATION_CALLS and not self._has_backward()
+        return self._purpose == "step" or not is_repeat
+
+    def _has_backward(self) -> bool:
+        return bool(self._window and self._window.marks.backward)
+
+    def _is_evaluating(self) -> bool:
+        has_graph = bool(self._window and self._window.marks.has_graph)
+        return not self._has_backward() and (self._purpose == "evaluation" or self._is_in_eval_mode or not has_graph)
+
+    def _await(self, purpose: _Purpose) -> bool:
+        """Not from within compiled code, where a whole step may end: the compiler would meet the patches."""
+        if any(_COMPILER_FOLDER in frame.f_code.co_filename for frame in stack_of(sys._getframe(1))):
+            return False
+        self._purpose = purpose
+        self._calls.watch_models()
+        return True
+
+    def _open(self) -> Window:
+        with self._lock, self._pausing():
+            now_s = round(self._activity.now_s(), 4)
+            window = Window(self._paddle, self._allocator, self.tracer, self._code(), self._activity.optimizers, now_s)
+            self._window, self._model_calls = window, Counter()
+            self._calls.watch_ops(with_public_names=self._activity.steps > 0 and self._purpose != "first")
+            window.start(self._obstacle(is_between_steps=self._purpose == "step"))
+        return window
+
+    def _obstacle(self, is_between_steps: bool) -> Obstacle | None:
+        if self._is_memray_on():
+            return "memray"  # which would take the tracer's buffers for the user's
+        if self._waits_in_vain >= _MOST_WAITS_IN_VAIN:
+            return "threads"
+        return None if self._may_synchronise(is_between_steps) else "synchronise"
+
+    def _may_synchronise(self, is_between_steps: bool) -> bool:
+        """The tracer waits for the device as it starts and stops. Within a step, that may be waiting for a peer."""
+        return self._allocator.may_synchronise() and (is_between_steps or rank_in_job() is None)
+
+    def _close(self, is_whole: bool, is_evaluation: bool) -> None:
+        with self._lock, self._pausing():
+            window, activity, purpose = self._window, self._activity, self._purpose
+            if window is None:
+                return
+            try:
+                self._calls.remove()
+                if not self._may_synchronise(is_between_steps=is_whole and not is_evaluation):
+                    window.give_up_tracer("synchronise")
+                step = activity.steps + (not is_whole and not is_evaluation)
+                records = window.finish(activity.now_s(), step, is_evaluation, is_whole)
+            finally:
+                self._drop()
+            for record in records:
+                self._journal.add(record)
+            self._waits_in_vain += any(record.obstacle == "threads" for record in records)
+            self._evaluation_was_traced |= is_evaluation
+            # A model that is trained in eval mode may have failed before its first backward pass.
+            is_known = purpose == "evaluation" or max(self._model_calls.values(), default=0) > _EVALUATION_CALLS
+            if is_evaluation and is_known and window.marks.has_graph:
+                self._unused_graph = (window.start_s, activity.steps, window.marks.backward)
+
+    def _settle_graph(self) -> None:
+        graph, self._unused_graph = self._unused_graph, None
+        if graph and not graph[2]:
+            self._journal.add(GraphUnused(graph[0]))
+
+    def _drop(self) -> None:
+        self._window = self._purpose = None
+        self.tracer.abandon()
+        self._calls.remove()
+
+    def _failed(self, reason: str, detail: str) -> None:
+        self._journal.add(Note(self._activity.now_s(), reason, detail))
+        self._drop()
+
+    @contextlib.contextmanager
+    def _pausing(self) -> Iterator[None]:
+        self._pauses = (self.paused_s, time.monotonic())
+        try:
+            yield
+        finally:
+            self._pauses = (self.paused_s, None)

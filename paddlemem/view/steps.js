@@ -1,0 +1,74 @@
+// Draws one traced step, in the report and in the notebook's widget. Users' text is only ever set as text.
+
+const ROWS_AT_ONCE = 200;
+const CELL_STYLE = "padding:3px 12px 3px 0;border-bottom:1px solid rgba(128,138,150,0.25);white-space:nowrap;";
+
+function addElement(parent, tag, style = "", text = "") {
+  const element = parent.appendChild(document.createElement(tag));
+  element.style.cssText = style;
+  element.textContent = text;
+  return element;
+}
+
+function sizeText(bytes) {
+  const power = [0, 1, 2, 3].find((each) => Math.abs(bytes) < 999.5 * 1024 ** each) ?? 4;
+  return `${Number((bytes / 1024 ** power).toPrecision(3))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+function drawOpTable(parent, { headings, rows, first_size: firstSize, filter, footnote }) {
+  const search = addElement(parent, "input", "margin:10px 0 4px;width:18em;font:inherit");
+  Object.assign(search, { type: "search", placeholder: filter, ariaLabel: filter });
+  const frame = addElement(parent, "div", "max-height:340px;overflow:auto");
+  const table = addElement(frame, "table", "border-collapse:collapse;font-size:12px;width:100%;color:inherit");
+  table.className = "pm-op-table";
+  addElement(parent, "div", "opacity:0.72;font-size:12px", footnote);
+  const styleOf = (column) => `${CELL_STYLE}text-align:${column >= firstSize ? "right" : "left"};`;
+  const [head, body] = [table.createTHead().insertRow(), table.createTBody()];
+  let [sortColumn, direction, matching] = [firstSize, -1, rows];
+
+  function addRows() {
+    for (const row of matching.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE)) {
+      const line = body.insertRow();
+      row.forEach((value, column) => addElement(line, "td", styleOf(column), column >= firstSize ? sizeText(value) : value));
+    }
+  }
+
+  function show() {
+    const wanted = search.value.toLowerCase();
+    const order = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
+    matching = rows.filter((row) => row.slice(1, firstSize).some((text) => text.toLowerCase().includes(wanted)));
+    matching.sort((a, b) => direction * order(a[sortColumn], b[sortColumn]));
+    headings.forEach((heading, column) => {
+      const isSorted = column === sortColumn;
+      head.cells[column].firstChild.textContent = heading + (isSorted ? (direction > 0 ? " ▲" : " ▼") : "");
+      head.cells[column].ariaSort = isSorted ? (direction > 0 ? "ascending" : "descending") : null;
+    });
+    body.replaceChildren();
+    frame.scrollTop = 0;
+    addRows();
+  }
+
+  headings.forEach((_, column) => {
+    const cell = addElement(head, "th", `${styleOf(column)}position:sticky;top:0;background:var(--jp-layout-color0,Canvas)`);
+    addElement(cell, "button", "all:unset;cursor:pointer;outline:revert").onclick = () => {
+      direction = column === sortColumn ? -direction : column >= firstSize ? -1 : 1;
+      sortColumn = column;
+      show();
+    };
+  });
+  search.oninput = show;
+  frame.onscroll = () => frame.scrollTop + 2 * frame.clientHeight > frame.scrollHeight && addRows();
+  show();
+}
+
+function drawStep(Plotly, parent, step) {
+  const plot = ({ data, layout, config }, name) => {
+    const element = addElement(parent, "div");
+    element.className = name;
+    Plotly.newPlot(element, data, layout, { ...config, responsive: true });
+  };
+  plot(step.level, "pm-op-chart");
+  drawOpTable(parent, step.table);
+  addElement(parent, "div", "opacity:0.8;margin:14px 0 0", step.layers_title);
+  plot(step.layers, "pm-layer-chart");
+}

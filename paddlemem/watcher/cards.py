@@ -1,0 +1,62 @@
+"""Samples the cards that the run uses, on a thread of its own: a call to a failing driver may never return."""
+
+import dataclasses
+import os
+import threading
+from collections.abc import Callable, Collection, Sequence
+
+from paddlemem.machine.nvml import Nvml
+from paddlemem.run.cards import choice_in, visible_cards
+from paddlemem.run.folder import Journal, RunFolder
+from paddlemem.run.reader import ProcessLog
+from paddlemem.run.records import Card, CardSample, CardsFound
+
+_SAMPLE_GAP_S = 0.1
+# A card is written down this seldom, by the run's age, but with the highest sample since the last time.
+_RESOLUTION = 1 / 500
+_LONGEST_WRITE_GAP_S = 10.0
+
+
+class CardSampler:
+    def __init__(self, folder: RunFolder, journal: Journal, our_pids: Callable[[], Collection[int]]) -> None:
+        self.has_begun = threading.Event()
+        self.logs: Sequence[ProcessLog] = ()
+        self._folder, self._journal, self._our_pids = folder, journal, our_pids
+        self._choice = choice_in(os.environ)
+        self._written: dict[str, CardSample] = {}
+        self._highest: dict[str, CardSample] = {}
+
+    def sample_until(self, finishing: threading.Event) -> None:
+        try:
+            nvml = Nvml.open()
+            if nvml is None or not nvml.cards:
+                return
+            self._journal.write(CardsFound(self._folder.now_s(), nvml.cards, self._choice))
+            self._sample(nvml, nvml.cards)
+        finally:
+            self.has_begun.set()
+        while not finishing.wait(_SAMPLE_GAP_S):
+            self._sample(nvml, self._cards_in_use(nvml.cards))
+        for sample in self._highest.values():
+            self._journal.write(sample)
+
+    def _cards_in_use(self, cards: Sequence[Card]) -> Collection[Card]:
+        """The default card until one is used. Where a number's card is only a guess, all of them."""
+        devices = [device for log in self.logs for device in list(log.devices.values()) if device.family == "gpu"]
+        matches = [m for d in devices for m in visible_cards(cards, d.choice)[d.index : d.index + 1]]
+        matches = matches or visible_cards(cards, self._choice)[:1]
+        return cards if any(match.is_guess for match in matches) else {match.card for match in matches}
+
+    def _sample(self, nvml: Nvml, cards: Collection[Card]) -> None:
+        for card in cards:
+            now = nvml.sample(card, self._folder.now_s(), self._our_pids())
+            written, highest = self._written.get(card.uuid), self._highest.pop(card.uuid, now)
+            highest = max(now, highest, key=lambda sample: sample.used_bytes or 0)
+            is_same = written is not None and dataclasses.replace(written, at_s=highest.at_s) == highest
+            gap_s = _LONGEST_WRITE_GAP_S if is_same and highest is now else _RESOLUTION * now.at_s
+            if written and now.at_s - written.at_s < min(gap_s, _LONGEST_WRITE_GAP_S):
+                self._highest[card.uuid] = highest
+                continue
+            for sample in dict.fromkeys([highest, now]):
+                self._journal.write(sample)
+            self._written[card.uuid] = now
