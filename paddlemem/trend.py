@@ -135,6 +135,8 @@ def _rise_before_one_release(
     top = max(range(trough), key=lambda index: ys[index])
     if sum(other.length >= tooth.length / 2 for other in teeth) > 1 or top < MIN_POINTS:
         return None
+    if _falls(ys[top : trough + 1], tooth.height) > 1:
+        return None
     before = fit(xs[: top + 1], ys[: top + 1], negligible_bytes)
     if before.shape != "rising" or before.growth is None:
         return None
@@ -144,6 +146,12 @@ def _rise_before_one_release(
     first, second = (ys[min(bisect.bisect_left(xs, x + settled), len(xs) - 1)] for x in (xs[0], tooth.trough_x))
     climbs_again = ys[-1] - second > _SAME_LEVEL_SHARE * tooth.height
     return before if climbs_again and abs(second - first) > _SAME_LEVEL_SHARE * tooth.height else None
+
+
+def _falls(ys: Sequence[float], height: float) -> int:
+    """How often memory comes down to about its last level. Sparse samples miss the very bottom of most teeth."""
+    low, high = ys[-1] + 2 * _SAME_LEVEL_SHARE * height, ys[-1] + height / 2
+    return sum(is_low for is_low, _ in itertools.groupby(y <= low for y in ys if not low < y < high))
 
 
 def _steady_growth(floor: Floor, negligible_bytes: float) -> Growth | None:

@@ -41,6 +41,14 @@ def test_one_jump_has_no_growth(length, seed, size, at):
     assert fitted(lambda t: size * (t >= at), length, seed).growth is None
 
 
+@given(st.integers(5, 12), st.integers(16 * MIB, 4000 * MIB))
+def test_teeth_whose_bottoms_are_missed_are_no_single_release(teeth, size):
+    ramp = [size * x / 10 for x in range(40)]
+    tooth = [4 * size + size * (x + 0.5) / 10 for x in range(10)]
+    ys = [*ramp, 4 * size, *tooth * teeth, 4 * size, *tooth[:8]]
+    assert fit(range(len(ys)), ys).growth is None
+
+
 @given(lengths, seeds, sizes, shares(1.2, 20))
 def test_a_sawtooth_does_not_rise(length, seed, size, teeth):
     period = round(length / teeth)
