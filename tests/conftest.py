@@ -21,9 +21,9 @@ def in_own_folder(tmp_path, monkeypatch):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    """On CI a missing browser or compiler is a failure, not a reason to skip."""
+def pytest_runtest_makereport(item):
+    """On CI a missing browser or compiler is a failure, not a reason to skip. A missing GPU is one."""
     report = yield
-    if report.skipped and os.environ.get("PADDLEMEM_TESTS_MAY_NOT_SKIP"):
+    if report.skipped and os.environ.get("PADDLEMEM_TESTS_MAY_NOT_SKIP") and not item.get_closest_marker("gpu"):
         report.outcome, report.longrepr = "failed", f"skipped, which is not allowed here: {report.longrepr}"
     return report

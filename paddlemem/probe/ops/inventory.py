@@ -97,10 +97,10 @@ class Inventory:
     def take_program(self, program: Any) -> None:
         """A static program's variables are in the scope. Optimizers name their state after its parameter."""
         program = program or self._paddle.static.default_main_program()
-        if not hasattr(program, "all_parameters"):
+        if not hasattr(program, "list_vars"):
             return
         now_ns, scope = time.time_ns(), self._paddle.static.global_scope()
-        parameters = {parameter.name for parameter in program.all_parameters()}
+        parameters = {parameter.name for parameter in program.global_block().all_parameters()}
         prefixes = tuple(f"{name}_" for name in parameters)
         for name in {variable.name for variable in program.list_vars() if variable.persistable and _is_named(variable)}:
             if (name in parameters or name.startswith(prefixes)) and (variable := scope.find_var(name)):

@@ -1,0 +1,99 @@
+"""Traces every step op by op while the dataset's thread makes tensors, in many processes, and counts the casualties.
+
+python -m benchmarks.tracer_stress [--processes 200] [--unguarded]
+"""
+
+import argparse
+import collections
+import contextlib
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import paddle
+
+import paddlemem
+from paddlemem.probe.ops import schedule, tracer
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.reader import RunReader
+
+TRAINING_S = 2.0
+HUNG_AFTER_S = 60.0
+
+
+class Images(paddle.io.Dataset):
+    """Slower than the model, so its thread is seldom idle. Each epoch has a new thread."""
+
+    def __len__(self) -> int:
+        return 32
+
+    def __getitem__(self, index: int) -> paddle.Tensor:
+        image = paddle.vision.transforms.to_tensor(np.zeros([8, 8, 3], "uint8"))
+        for _ in range(40):
+            image = image * 0.5 + 0.5
+        return image.flatten()
+
+
+def train(folder: str) -> None:
+    model = paddle.nn.Sequential(paddle.nn.Linear(192, 16), paddle.nn.ReLU(), paddle.nn.Linear(16, 1))
+    optimizer = paddle.optimizer.Adam(parameters=model.parameters())
+    with paddlemem.profile(output=folder, view="none", lines=False):
+        end = time.monotonic() + TRAINING_S
+        while time.monotonic() < end:
+            for images in paddle.io.DataLoader(Images(), batch_size=4, num_workers=0):
+                model(images).mean().backward()
+                optimizer.step()
+                optimizer.clear_grad()
+
+
+def remove_guards() -> None:
+    """Switches the tracer as `paddle.profiler` does, to show that this script can fail."""
+
+    @contextlib.contextmanager
+    def never_waiting() -> Iterator[Callable[[], bool]]:
+        yield lambda: True
+
+    real = tracer._switches(paddle.base.libpaddle.__file__)
+    real.buffers.put_in_order = lambda: None
+    tracer.holding_other_threads = never_waiting
+    tracer._switches = lambda _: real._replace(off=lambda: None)
+
+
+def outcome(folder: str) -> tuple[str, list[str | None]]:
+    process = multiprocessing.get_context("fork").Process(target=train, args=(folder,))
+    process.start()
+    process.join(HUNG_AFTER_S)
+    if process.exitcode is None:
+        process.kill()
+        process.join()
+        return "hung", []
+    if process.exitcode:
+        return "crashed", []
+    run = RunReader(RunFolder.open(Path(folder))).read()
+    return "finished", [window.obstacle for log in run.processes for window in log.op_windows]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--processes", type=int, default=200)
+    parser.add_argument("--unguarded", action="store_true")
+    arguments = parser.parse_args()
+    schedule.OpSchedule.takes_step = lambda _: True
+    if arguments.unguarded:
+        remove_guards()
+    endings, windows = collections.Counter[str](), collections.Counter[str]()
+    for _ in range(arguments.processes):
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            ending, obstacles = outcome(os.path.join(folder, "run"))
+        endings[ending] += 1
+        windows.update(obstacle or "traced" for obstacle in obstacles)
+        print(f"processes: {dict(endings)}, windows: {dict(windows)}", flush=True)
+    return 0 if endings["finished"] == arguments.processes and windows["traced"] else 1
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,54 @@
+import pytest
+
+from tests.device.test_ops import profile
+from tests.support import MIB, line_of
+
+TRAINING = """\
+import time, numpy as np, paddle
+paddle.set_device("PLACE")
+model = paddle.nn.Linear(256, 1024)
+optimizer = paddle.optimizer.SGD(parameters=model.parameters())
+outputs, arrays = [], []
+for step in range(150):
+    x = paddle.to_tensor(np.ones([256, 256], "float32"))
+    output = model(x)
+    output.mean().backward()
+    optimizer.step()
+    optimizer.clear_grad()
+    time.sleep(0.01)
+"""
+KEEP_TENSOR = "    outputs.append(output.detach())\n"
+
+
+def test_a_tensor_leak_is_reported_once_with_its_holder_and_lines(device):
+    code = TRAINING + KEEP_TENSOR
+    found = profile(code, device)
+    (suspect,) = found["suspects"]
+    assert (found["verdict"], suspect["memory"], suspect["holder"]) == ("leak", "device", "outputs")
+    assert suspect["kept_at"]["line"] == line_of("append", code)
+    assert suspect["allocated_at"]["line"] == line_of("model(x)", code)
+    assert found["growth"]["bytes_per_step"] == suspect["bytes_per_step"] == pytest.approx(MIB, rel=0.02)
+    assert found["unexplained_bytes"] < 8 * MIB
+    steps_that_fit = found["devices"][0]["room_bytes"] / MIB
+    assert found["forecast"]["earliest_step"] == pytest.approx(steps_that_fit, rel=0.1)
+    assert "batch" not in [advice["kind"] for advice in found["advice"]]
+
+
+def test_a_leak_in_ram_beside_one_on_the_device_is_still_seen(device):
+    found = profile(TRAINING + KEEP_TENSOR + "    arrays.append(np.ones(2**16))\n", device)
+    rates = {(suspect["memory"], suspect["holder"]): suspect["bytes_per_step"] / MIB for suspect in found["suspects"]}
+    assert rates == {
+        ("device", "outputs"): pytest.approx(1, rel=0.05),
+        ("host", "arrays"): pytest.approx(0.5, rel=0.05),
+    }
+
+
+def test_healthy_training_is_stable(device):
+    found = profile(TRAINING, device)
+    assert (found["verdict"], found["suspects"]) == ("stable", [])
+
+
+def test_a_pool_that_grows_with_ever_larger_temporaries_is_no_leak(device):
+    found = profile(TRAINING + "    paddle.to_tensor(np.ones([step + 1, 2**14], 'float32'))\n", device)
+    assert (found["verdict"], found["suspects"]) == ("stable", [])
+    assert "allocator caching or fragmentation" in found["summary"]
