@@ -6,6 +6,7 @@ python -m benchmarks.tracer_stress [--processes 200] [--unguarded]
 import argparse
 import collections
 import contextlib
+import itertools
 import multiprocessing
 import os
 import tempfile
@@ -22,20 +23,26 @@ from paddlemem.run.folder import RunFolder
 from paddlemem.run.reader import RunReader
 
 TRAINING_S = 2.0
+STEPS_AN_EPOCH = 8
 HUNG_AFTER_S = 60.0
 
 
 class Images(paddle.io.Dataset):
-    """Slower than the model, so its thread is seldom idle. Each epoch has a new thread."""
+    """Its thread may run far ahead, so it is never idle. Each epoch has a new thread."""
+
+    def __init__(self) -> None:
+        self.chain = paddle.to_tensor([1.0], stop_gradient=False)
+        for _ in range(600):
+            self.chain = self.chain * 0.5
 
     def __len__(self) -> int:
-        return 32
+        return 10_000
 
     def __getitem__(self, index: int) -> paddle.Tensor:
-        image = paddle.vision.transforms.to_tensor(np.zeros([8, 8, 3], "uint8"))
-        for _ in range(40):
-            image = image * 0.5 + 0.5
-        return image.flatten()
+        # A backward pass writes trace events all the time without the GIL, so an unguarded switch soon meets one.
+        for _ in range(2):
+            self.chain.backward(retain_graph=True)
+        return paddle.vision.transforms.to_tensor(np.zeros([8, 8, 3], "uint8")).flatten()
 
 
 def train(folder: str) -> None:
@@ -44,7 +51,8 @@ def train(folder: str) -> None:
     with paddlemem.profile(output=folder, view="none", lines=False):
         end = time.monotonic() + TRAINING_S
         while time.monotonic() < end:
-            for images in paddle.io.DataLoader(Images(), batch_size=4, num_workers=0):
+            loader = paddle.io.DataLoader(Images(), batch_size=1, num_workers=0, prefetch_factor=10_000)
+            for images in itertools.islice(loader, STEPS_AN_EPOCH):
                 model(images).mean().backward()
                 optimizer.step()
                 optimizer.clear_grad()
