@@ -17,7 +17,9 @@ def peaks_and_advice(
 ) -> tuple[tuple[StepPeak, ...], tuple[Advice, ...]]:
     """Of the fullest process, since ranks are alike; of its devices, or else of its tensors in RAM."""
     replays = [(log, Replay(window)) for log in run.processes for window in log.op_windows]
-    replays = [pair for pair in replays if pair[1].window.place != "cpu"] or replays
+    # A step that failed before it reached the device says nothing about RAM either.
+    in_ram = [pair for pair in replays if pair[1].window.is_whole or not devices]
+    replays = [pair for pair in replays if pair[1].window.place != "cpu"] or in_ram
     if not replays:
         return (), ()
     log, _ = max(replays, key=lambda pair: pair[1].peak_bytes)

@@ -73,7 +73,9 @@ def _device_series(device: Device) -> dict[tuple[LineKind, int | None], _Points]
             if at_s in rests_s:
                 highest.append((at_s, highest_bytes))
                 highest_bytes = 0
-        series["highest", user.log.pid] = highest
+        # The look that follows the last step has no pass in it, and would end the line in a drop.
+        is_bare = len(highest) > 1 and highest[-2][0] == last_s and highest[-1][1] < highest[-2][1]
+        series["highest", user.log.pid] = highest[:-1] if is_bare else highest
         series["reserved", user.log.pid] = [(at_s, c.reserved_bytes) for at_s, c in user.counters]
     # A sample holds until the next, so the lines are stairs, and end where the card stops answering.
     end_s = max(user.counters[-1][0] for user in device.users)

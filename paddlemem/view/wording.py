@@ -59,6 +59,7 @@ def put_into_words(findings: Findings, say: Messages) -> Wording:
     least_bytes = _SHOWN_REMAINDER_SHARE * findings.rise.amount.grown_bytes if findings.rise else 0
     remainders = [_remainder_row(r, say) for r in findings.remainders if r.amount.grown_bytes >= least_bytes]
     peak_bytes, named = findings.peak_bytes, (*findings.suspects, *findings.bounded)
+    notes = _notes(findings, say)
     return Wording(
         state=state,
         badge=say(f"badge.{state}"),
@@ -68,14 +69,14 @@ def put_into_words(findings: Findings, say: Messages) -> Wording:
         rows=(*(_suspect_row(suspect, say) for suspect in named), *remainders),
         footnote=say("census.sampled") if named and any(census.was_sampled for census in findings.censuses) else "",
         ranks=tuple((_rank_cells(rank, say), bool(rank.differs)) for rank in findings.ranks),
-        notes=_notes(findings, say),
+        notes=notes,
         peak=say("peak.summary", size=units.size(peak_bytes), limit=_limit(findings, say)) if peak_bytes else None,
         peak_lines=tuple((units.size(size), place(frame), frame.source) for frame, size in findings.peak_lines),
         phases=_phases(findings, say),
         facts=_facts(findings, say),
         advice=tuple(advice_sentence(advice, say) for advice in findings.advice if _is_pressing(advice)),
         cards=card_sections(findings.devices, say),
-        steps=_step_sections(findings, say),
+        steps=_step_sections(findings, say, notes),
     )
 
 
@@ -108,8 +109,9 @@ def _is_pressing(advice: Advice) -> bool:
     return advice.place != "cpu" or isinstance(advice, NoGradAdvice)
 
 
-def _step_sections(findings: Findings, say: Messages) -> tuple[Section, ...]:
+def _step_sections(findings: Findings, say: Messages, already_said: tuple[str, ...]) -> tuple[Section, ...]:
     sections = [step_section(peak, say) for peak in findings.step_peaks]
+    sections = [replace(s, sentences=tuple(x for x in s.sentences if x not in already_said)) for s in sections]
     folded = [advice_sentence(advice, say) for advice in findings.advice if not _is_pressing(advice)]
     return (*sections[:-1], *(replace(last, sentences=(*last.sentences, *folded)) for last in sections[-1:]))
 

@@ -7,13 +7,13 @@ import pytest
 
 from tests.device.building import HERE
 from tests.device.test_ops import BATCH, MODEL, TRAIN, profile
-from tests.support import MIB, PADDLEMEM, execute, line_of, report, succeed
+from tests.support import PADDLEMEM, execute, line_of, report, succeed
 
 EVALUATION = """
 def evaluate():
     model.eval()
     for _ in range(4):
-        float(model(paddle.to_tensor(np.ones([2048, 1024], "float32"))).mean())
+        float(model(paddle.to_tensor(np.ones([1024, 512], "float32"))).mean())
     model.train()
 for _ in range(2):
     for _ in range(3): train_step(64)
@@ -54,7 +54,7 @@ def test_recomputing_the_named_layers_saves_what_was_said(device):
     after = profile(deep.replace("return self.backbone(x)", following), device, "-o", "run2")
     after = report("run2")
     saved_bytes = before["devices"][0]["peak_allocated_bytes"] - after["devices"][0]["peak_allocated_bytes"]
-    assert advice["saved_bytes"] == pytest.approx(saved_bytes, abs=BATCH + MIB)
+    assert advice["saved_bytes"] == pytest.approx(saved_bytes, abs=1.1 * BATCH)
     assert saved_bytes > 4 * BATCH
     assert advice_on("recompute", after) is None
 

@@ -34,6 +34,12 @@ def test_a_tensor_leak_is_reported_once_with_its_holder_and_lines(device):
     assert "batch" not in [advice["kind"] for advice in found["advice"]]
 
 
+def test_data_that_is_kept_on_the_device_has_the_line_that_put_it_there(device):
+    code = TRAINING + "    outputs.append(x)\n"
+    (suspect,) = profile(code, device)["suspects"]
+    assert (suspect["holder"], suspect["allocated_at"]["line"]) == ("outputs", line_of("to_tensor", code))
+
+
 def test_a_leak_in_ram_beside_one_on_the_device_is_still_seen(device):
     found = profile(TRAINING + KEEP_TENSOR + "    arrays.append(np.ones(2**16))\n", device)
     rates = {(suspect["memory"], suspect["holder"]): suspect["bytes_per_step"] / MIB for suspect in found["suspects"]}

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support import MIB, line_of, profile_script
 
-# Each Linear has a weight of 1024 x 1024 floats, 4 MiB. The input, and each layer's output, is 2048 x 1024, 8 MiB.
-WEIGHT, BATCH = 4 * MIB, 8 * MIB
+# Each Linear has a weight of 512 x 512 floats, 1 MiB. The input, and each layer's output, is 1024 x 512, 2 MiB.
+WEIGHT, BATCH = MIB, 2 * MIB
 MODEL = """\
 import numpy as np, paddle
 from paddle import nn
@@ -13,7 +13,7 @@ paddle.set_device("PLACE")
 class Stage(nn.Layer):
     def __init__(self):
         super().__init__()
-        self.fc = nn.Linear(1024, 1024, bias_attr=False)
+        self.fc = nn.Linear(512, 512, bias_attr=False)
     def forward(self, x):
         hidden = self.fc(x)
         return paddle.tanh(hidden)
@@ -25,8 +25,8 @@ class Net(nn.Layer):
         return self.backbone(x)
 model = Net()
 optimizer = paddle.optimizer.Adam(parameters=model.parameters())
-def train_step(rows=2048):
-    x = paddle.to_tensor(np.ones([rows, 1024], "float32"))
+def train_step(rows=1024):
+    x = paddle.to_tensor(np.ones([rows, 512], "float32"))
     loss = model(x).mean()
     loss.backward()
     optimizer.step()
@@ -111,25 +111,25 @@ def test_the_parts_sum_to_paddles_own_counters_which_stay_as_they_were(device):
 
 
 def test_a_new_peak_is_traced_afresh(device):
-    code = MODEL + "for step in range(30): train_step(256 if step < 20 else 2048)"
+    code = MODEL + "for step in range(30): train_step(128 if step < 20 else 1024)"
     (peak,) = profile(code, device)["step_peaks"]
     assert peak["step"] > 21
     assert peak["parts"]["activations"] >= 2 * BATCH
 
 
 def test_a_single_higher_step_is_told_and_rules_out_advice_on_the_batch(device):
-    found = profile(MODEL + "for step in range(12): train_step(4096 if step == 6 else 256)", device)
+    found = profile(MODEL + "for step in range(12): train_step(2048 if step == 6 else 128)", device)
     assert found["devices"][0]["peak_allocated_bytes"] == about(12 * WEIGHT + 6 * 2 * BATCH)
     assert found["step_peaks"][0]["allocated_bytes"] < 13 * WEIGHT + BATCH
     assert "batch" not in [advice["kind"] for advice in found["advice"]]
 
 
 def test_a_step_that_runs_out_of_memory_is_traced_up_to_the_op(sim, monkeypatch):
-    monkeypatch.setenv("SIM_DEVICE_MIB", "40")
+    monkeypatch.setenv("SIM_DEVICE_MIB", "10")
     found = profile(MODEL + "try: train_step()\nexcept OSError: print('full')", sim)
     (peak,) = found["step_peaks"]
     assert ("full" in found["stdout"], peak["finished"], found["advice"]) == (True, False, [])
-    # 12 MiB of weights and three batches fit. The fourth is the second tanh's.
+    # 3 MiB of weights and three batches fit. The fourth is the second tanh's.
     assert (found["ops"][-1]["name"], found["ops"][-1]["layer"]) == ("tanh", "backbone.stage2")
 
 
@@ -147,15 +147,15 @@ def test_ops_within_to_static(full_graph):
 STATIC = """\
 import numpy as np, paddle
 paddle.enable_static()
-x = paddle.static.data("x", [-1, 1024])
+x = paddle.static.data("x", [-1, 512])
 for _ in range(3):
-    x = paddle.tanh(paddle.static.nn.fc(x, 1024, bias_attr=False))
+    x = paddle.tanh(paddle.static.nn.fc(x, 512, bias_attr=False))
 loss = x.mean()
 paddle.optimizer.Adam().minimize(loss)
 executor = paddle.static.Executor(paddle.CPUPlace())
 executor.run(paddle.static.default_startup_program())
 for _ in range(4):
-    executor.run(feed={"x": np.ones([2048, 1024], "float32")}, fetch_list=[loss])
+    executor.run(feed={"x": np.ones([1024, 512], "float32")}, fetch_list=[loss])
 """
 
 

@@ -72,6 +72,8 @@ class Calls:
             for name, value in list(vars(module).items()):
                 if type(value) is BuiltinFunctionType and (name in ops or module not in public):
                     yield module, name
+        if with_public_names:
+            yield paddle, "to_tensor"  # no op, but the way by which most data reaches a device
         for name, value in list(vars(paddle.Tensor).items()):
             if type(value).__name__ in _NATIVE_METHOD_TYPES and (name in ops or name in _TENSOR_METHODS):
                 yield paddle.Tensor, name
