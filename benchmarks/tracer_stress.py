@@ -65,10 +65,10 @@ def remove_guards() -> None:
     def never_waiting() -> Iterator[Callable[[], bool]]:
         yield lambda: True
 
-    real = tracer._switches(paddle.base.libpaddle.__file__)
+    real = tracer._switches(paddle.base.libpaddle.__file__, paddle.__version__)
     real.buffers.put_in_order = lambda: None
     tracer.holding_other_threads = never_waiting
-    tracer._switches = lambda _: real._replace(off=lambda: None)
+    tracer._switches = lambda *_: real._replace(off=lambda: None)
 
 
 def outcome(folder: str) -> tuple[str, list[str | None]]:

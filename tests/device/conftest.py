@@ -1,3 +1,4 @@
+import importlib.metadata
 import shutil
 import sys
 
@@ -30,6 +31,8 @@ def load(built, monkeypatch, tmp_path):
 
 @pytest.fixture
 def sim(load):
+    if importlib.metadata.version(importlib.metadata.packages_distributions()["paddle"][0]).startswith("2."):
+        pytest.skip("Paddle 2 keeps no counters for a plug-in device")
     load("sim")
     return "sim"
 

@@ -72,6 +72,8 @@ def test_a_mistake_in_the_first_step_has_its_own_traceback():
     script = write_script(with_model("train_step(paddle.ones([8, 63]))"))
     plain, profiled = execute(sys.executable, script), execute(*PADDLEMEM, "run", "--view", "none", script)
     frames = [[line for line in done.stderr.splitlines() if line.startswith("  File")] for done in (plain, profiled)]
+    if sys.version_info < (3, 11):  # where a bare `raise` puts the frame back
+        frames[1] = [line for line in frames[1] if "paddlemem_hook" not in line]
     assert frames[0] == frames[1] != []
     assert profiled.returncode == plain.returncode == 1
 

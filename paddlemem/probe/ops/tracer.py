@@ -49,13 +49,13 @@ class _Switches(NamedTuple):
 
 
 @functools.cache
-def _switches(library_file: str) -> _Switches | None:
+def _switches(library_file: str, version: str) -> _Switches | None:
     try:
         library = ctypes.PyDLL(library_file)
         return _Switches(
             library["_ZN6paddle8platform23EnableHostEventRecorderEv"],
             library["_ZN6paddle8platform24DisableHostEventRecorderEv"],
-            ThreadBuffers(library),
+            ThreadBuffers(library, version),
         )
     except (OSError, AttributeError, ValueError):
         return None
@@ -64,7 +64,7 @@ def _switches(library_file: str) -> _Switches | None:
 class Tracer:
     def __init__(self, paddle: Any) -> None:
         self._core = paddle.base.core
-        self._switches = _switches(paddle.base.libpaddle.__file__)
+        self._switches = _switches(paddle.base.libpaddle.__file__, paddle.__version__)
         self._profiler: Any = None
         self._started_ns = 0
 
