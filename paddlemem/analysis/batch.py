@@ -11,6 +11,7 @@ from paddlemem.analysis.replay import Replay
 # The pool's pieces settle within a few steps.
 _STEPS = 4
 _PADDING_BYTES = 512
+_MOST_DOUBTFUL_SHARE = 0.1
 # A weight may be cast to half its width or to twice it, as under AMP.
 _WIDTH_RATIOS = (1, 0.5, 2)
 _COPIES_WEIGHTS = ("cast", "transpose", "memcpy", "shadow_feed")
@@ -30,8 +31,15 @@ class _Step:
 
 
 def largest_batch(replay: Replay, batch: int, room_bytes: int) -> int | None:
-    """None if nothing was seen to grow with the batch."""
-    return _largest(_step(replay, batch), room_bytes)
+    """None if nothing was seen to grow with the batch, or if too much may only seem to."""
+    scaling, doubtful = _scaling_blocks(replay)
+    all_bytes, doubtful_bytes = (
+        sum(replay.window.blocks[n].size_bytes for n in blocks.intersection(replay.at_peak))
+        for blocks in (scaling, doubtful)
+    )
+    if doubtful_bytes > _MOST_DOUBTFUL_SHARE * all_bytes:
+        return None
+    return _largest(_step(replay, batch, scaling), room_bytes)
 
 
 @functools.lru_cache(maxsize=16)
@@ -57,8 +65,8 @@ def _fits(step: _Step, batch: int, room_bytes: int) -> bool:
     return True
 
 
-def _step(replay: Replay, batch: int) -> _Step:
-    blocks, scaling = replay.window.blocks, _scaling_blocks(replay)
+def _step(replay: Replay, batch: int, scaling: set[int]) -> _Step:
+    blocks = replay.window.blocks
     # What the last step left and this one frees stands for what this one leaves.
     left: dict[int, list[int]] = defaultdict(list)
     for n, block in enumerate(blocks):
@@ -72,6 +80,7 @@ def _step(replay: Replay, batch: int) -> _Step:
             changes += [~twin] if replay.born[twin] > moment else []
         else:
             changes.append(n if replay.born[n] == moment else ~n)
+    scaling = scaling - twins.keys()
     older = [n for n, block in enumerate(blocks) if block.is_older and n not in twins]
     late = [n for n in older if blocks[n].label in ("gradients", "optimizer")]
     inputs = [n for n in older if blocks[n].label == "input"]
@@ -86,8 +95,11 @@ def _step(replay: Replay, batch: int) -> _Step:
     )
 
 
-def _scaling_blocks(replay: Replay) -> set[int]:
-    """All that the passes make grows with the batch, but for each op's one copy or gradient of each parameter."""
+def _scaling_blocks(replay: Replay) -> tuple[set[int], set[int]]:
+    """All that the passes make, but for work on weights and each op's one copy or gradient of each parameter.
+
+    Also those of them that are just the size of one of their layer's parameters.
+    """
     window = replay.window
     parameters: dict[int | None, set[float]] = defaultdict(set)
     for block in window.blocks:
@@ -97,7 +109,7 @@ def _scaling_blocks(replay: Replay) -> set[int]:
     has_layers = len({op.layer for op in window.ops if op.phase == "forward"} - {None}) > 1
     ratios = _WIDTH_RATIOS if any(op.name == "cast" for op in window.ops) else (1,)
     taken: set[tuple[int, float]] = set()
-    scaling = set()
+    scaling, doubtful = set(), set()
     for n, block in enumerate(window.blocks):
         maker, size_bytes = replay.maker(n), block.size_bytes
         if maker and (maker.phase == "backward" or maker.name.startswith(_COPIES_WEIGHTS)):
@@ -106,7 +118,9 @@ def _scaling_blocks(replay: Replay) -> set[int]:
             if weight := next((size for size in like if size in its_own and (op, size) not in taken), None):
                 taken.add((op, weight))
                 continue
-        is_passing = maker.phase != "optimizer" if maker else replay.died[n] < replay.end
+        is_passing = maker.phase != "optimizer" and not maker.is_on_weights if maker else replay.died[n] < replay.end
         if block.label == "input" or (block.label is None and is_passing and size_bytes > _PADDING_BYTES):
             scaling.add(n)
-    return scaling
+            if maker and block.label is None and size_bytes in parameters[maker.layer if has_layers else None]:
+                doubtful.add(n)
+    return scaling, doubtful

@@ -19,6 +19,7 @@ class Hooks:
         paddle, activity = self._paddle, self._activity
         iterators = importlib.import_module("paddle.io.dataloader.dataloader_iter")
         self._wrap(paddle.base.core.eager, "run_backward", self._after_backward, activity.forward_ended)
+        self._wrap(paddle.base.core.eager, "run_partial_grad", lambda _: activity.gradient_taken())
         self._wrap(paddle.io.DataLoader, "__iter__", lambda call: activity.loader_started(id(call.result)))
         self._wrap(iterators._DataLoaderIterSingleProcess, "__next__", self._after_batch)
         self._wrap(iterators._DataLoaderIterMultiProcess, "__next__", self._after_batch)

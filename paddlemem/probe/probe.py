@@ -127,6 +127,9 @@ class Probe:
     def forward_ended(self) -> None:
         self._recorder.look_for_spikes()
 
+    def gradient_taken(self) -> None:
+        self._tell_ops(OpWindows.gradient_wanted)
+
     def evaluation_may_start(self) -> None:
         self._tell_ops(OpWindows.evaluation_starting)
 

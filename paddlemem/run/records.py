@@ -214,6 +214,7 @@ class TracedOp:
     phase: OpPhase
     layer: int | None
     stack: int | None
+    is_on_weights: bool = False  # its inputs are parameters, or were made from those alone
 
 
 @dataclass(frozen=True)
@@ -243,7 +244,7 @@ class OpWindow:
     layers: tuple[str, ...]
     frames: tuple[Frame, ...]
     stacks: tuple[tuple[int, ...], ...]  # of the user's frames, outermost first
-    called_layers: tuple[int, ...]
+    called_layers: tuple[int, ...]  # without the models themselves
     model_stack: int | None  # that of the first call of a model
     ops: tuple[TracedOp, ...]
     blocks: tuple[Block, ...]

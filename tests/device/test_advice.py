@@ -7,7 +7,7 @@ import pytest
 
 from tests.device.building import HERE
 from tests.device.test_ops import BATCH, MODEL, TRAIN, profile
-from tests.support import PADDLEMEM, execute, line_of, report, succeed
+from tests.support import PADDLEMEM, execute, line_of, report, succeed, write_script
 
 EVALUATION = """
 def evaluate():
@@ -42,6 +42,29 @@ def test_the_largest_batch_is_within_a_tenth_of_the_real_one(device, net, monkey
     assert not fits(net, device, math.floor(advice["largest_batch"] / 0.9) + 1)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        ("loss = model(x).mean()", "loss = model(x).mean() + sum((p * p).sum() for p in model.parameters())"),
+        ("clear_grad()", "clear_grad(); [paddle.assign(0.9 * t.detach() + 0.1 * p.detach(), t) for t, p in pairs]"),
+    ],
+)
+def test_work_on_weights_does_not_grow_with_the_batch(sim, monkeypatch, change):
+    monkeypatch.setenv("SIM_DEVICE_MIB", "100")
+    code = MODEL.replace(*change) + "teacher = Net()\npairs = list(zip(teacher.parameters(), model.parameters()))\n"
+    largest = advice_on("batch", profile(code + "for _ in range(4): train_step(16)", sim))["largest_batch"]
+    trial = write_script(code.replace("PLACE", sim) + "import sys\nfor _ in range(3): train_step(int(sys.argv[1]))")
+    failures = [execute(sys.executable, trial, int(largest / share)).returncode for share in (1.1, 0.9)]
+    assert failures == [0, 1]
+
+
+def test_inputs_that_disagree_on_the_batch_get_no_estimate(sim):
+    code = MODEL.replace("model(x)", "model(x, paddle.to_tensor(np.ones([256, 256])))").replace(
+        "x):\n        return self.backbone", "x, mask):\n        return self.backbone"
+    )
+    assert advice_on("batch", profile(code + "for _ in range(4): train_step(8)", sim)) is None
+
+
 def test_recomputing_the_named_layers_saves_what_was_said(device):
     deep = MODEL.replace("paddle.tanh(hidden)", "hidden.tanh().tanh().tanh().tanh()") + TRAIN
     before = profile(deep, device)
@@ -51,7 +74,7 @@ def test_recomputing_the_named_layers_saves_what_was_said(device):
     following = """for stage in self.backbone:
             x = paddle.distributed.fleet.utils.recompute(stage, x, preserve_rng_state=False, use_reentrant=False)
         return x"""
-    after = profile(deep.replace("return self.backbone(x)", following), device, "-o", "run2")
+    profile(deep.replace("return self.backbone(x)", following), device, "-o", "run2")
     after = report("run2")
     saved_bytes = before["devices"][0]["peak_allocated_bytes"] - after["devices"][0]["peak_allocated_bytes"]
     assert advice["saved_bytes"] == pytest.approx(saved_bytes, abs=1.1 * BATCH)
@@ -73,6 +96,7 @@ def test_an_evaluation_that_builds_a_graph_is_told(place):
     "change",
     [
         ("def evaluate", "@paddle.no_grad()\ndef evaluate"),
+        ("float(model", "_ > 2 and paddle.grad(model(paddle.ones([8, 512])), model.parameters()); float(model"),
         # As for a saliency map, or an adversarial example.
         ('"float32"))).mean())', '"float32"))).mean().backward() or 0)'),
     ],

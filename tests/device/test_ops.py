@@ -124,13 +124,25 @@ def test_a_single_higher_step_is_told_and_rules_out_advice_on_the_batch(device):
     assert "batch" not in [advice["kind"] for advice in found["advice"]]
 
 
-def test_a_step_that_runs_out_of_memory_is_traced_up_to_the_op(sim, monkeypatch):
+@pytest.mark.parametrize("before", ["", "paddle.summary(model, (1, 512)); model.train()\n"])
+def test_a_step_that_runs_out_of_memory_is_traced_up_to_the_op(sim, monkeypatch, before):
     monkeypatch.setenv("SIM_DEVICE_MIB", "10")
-    found = profile(MODEL + "try: train_step()\nexcept OSError: print('full')", sim)
+    found = profile(MODEL + before + "try: train_step()\nexcept OSError: print('full')", sim)
     (peak,) = found["step_peaks"]
     assert ("full" in found["stdout"], peak["finished"], found["advice"]) == (True, False, [])
     # 3 MiB of weights and three batches fit. The fourth is the second tanh's.
     assert (found["ops"][-1]["name"], found["ops"][-1]["layer"]) == ("tanh", "backbone.stage2")
+
+
+def test_a_model_that_is_called_many_times_in_the_first_step_is_traced_throughout():
+    code = "x = paddle.ones([64, 512])\nsum(model(x).mean() for _ in range(6)).backward(); optimizer.step()"
+    assert len(ops_of(profile(MODEL + code), "tanh")) == 18
+
+
+def test_an_activation_layer_that_blocks_share_is_named_by_its_caller():
+    shared = MODEL.replace("class Stage", "TANH = nn.Tanh()\nclass Stage").replace("paddle.tanh(", "self.act(")
+    found = profile(shared.replace("bias_attr=False)", "bias_attr=False); self.act = TANH") + TRAIN)
+    assert [op["layer"] for op in ops_of(found, "tanh")] == [f"backbone.stage{n}.act" for n in (1, 2, 3)]
 
 
 @pytest.mark.parametrize("full_graph", [True, False])

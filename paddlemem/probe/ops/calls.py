@@ -8,7 +8,7 @@ import importlib
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, Literal, Protocol
 
 from paddlemem.probe.guard import Guard
@@ -17,7 +17,15 @@ from paddlemem.probe.patches import Patches
 Kind = Literal["layer", "op", "compiled", "program"]
 
 _OPERATORS = ("add", "sub", "mul", "truediv", "pow", "matmul")
-_TENSOR_METHODS = {"_getitem_dygraph", "clone", "__neg__", *(f"__{r}{op}__" for op in _OPERATORS for r in ("", "r"))}
+_TENSOR_METHODS = {
+    "_getitem_dygraph",
+    "clone",
+    "detach",
+    "__neg__",
+    *(f"__{r}{op}__" for op in _OPERATORS for r in ("", "r")),
+}
+# Putting thousands of patches back after each compiled call would take longer than the step.
+_MOST_LIFTS_WITH_OPS = 16
 _NATIVE_METHOD_TYPES = ("method_descriptor", "instancemethod")
 
 
@@ -34,7 +42,8 @@ class Calls:
         self._patches = Patches()
         self._wanted: list[tuple[Any, str, Callable[[Any], object]]] = []
         self._thread: int | None = None
-        self._compilers_at_work = 0
+        self._model_patches = self._wanted
+        self._compilers_at_work = self._lifts = 0
 
     def watch_models(self) -> None:
         """Only calls of this thread are told."""
@@ -46,17 +55,18 @@ class Calls:
             (self._compiler.ProgramCache, "_build_once", self._lifting),
             (paddle.profiler.Profiler, "__init__", self._making_way),
         )
+        self._model_patches, self._lifts = self._wanted, 0
 
     def watch_ops(self, with_public_names: bool) -> None:
         """Some ops are bound in `paddle` itself. A module that is imported meanwhile would keep such a patch."""
         self._want(*((owner, name, self._marking("op", name)) for owner, name in self._ops(with_public_names)))
 
     def remove(self) -> None:
-        self._thread, self._wanted = None, []
+        self._thread, self._wanted, self._model_patches = None, [], []
         self._patches.undo()
 
     def _want(self, *wanted: tuple[Any, str, Callable[[Any], object]]) -> None:
-        self._wanted += wanted
+        self._wanted = [*self._wanted, *wanted]
         self._apply()
 
     def _apply(self) -> None:
@@ -97,7 +107,7 @@ class Calls:
                     guard.run(listener.left, result)
                 return result
 
-            return paddlemem_hook if kind == "op" else functools.wraps(original)(paddlemem_hook)
+            return functools.wraps(original)(paddlemem_hook) if type(original) is FunctionType else paddlemem_hook
 
         return make
 
@@ -109,6 +119,9 @@ class Calls:
         def paddlemem_hook(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
             self._compilers_at_work += 1
+            self._lifts += 1
+            if self._lifts > _MOST_LIFTS_WITH_OPS:
+                self._wanted = self._model_patches
             try:
                 self._patches.undo()
                 return original(*args, **kwargs)

@@ -72,7 +72,7 @@ class TraceReader:
         if any(span.start_ns <= at_ns <= span.end_ns for span in self._trace.backward_passes):
             # A recomputed layer runs forward within the backward pass.
             return ("forward", context) if context.layer else ("backward", self._forward_twin(at_ns) or context)
-        if context.is_optimizer:
+        if context.is_optimizer or (context.is_on_weights and at_ns < self._first_layer_ns):
             return "optimizer", context
         if context.op == "Executor.run":
             before, since = (bisect.bisect(self._gradient_ops_ns, ns) for ns in (mark.at_ns, at_ns))

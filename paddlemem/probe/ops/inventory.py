@@ -39,27 +39,31 @@ class Inventory:
         self._tensors = Tensors()
         self._paths: dict[int, tuple[weakref.ref[Any], str]] = {}
         self._with_parameters: set[str] = set()
+        self._names_within: dict[tuple[str, int], str] = {}  # one activation layer is often in many blocks
         self._searches = 0
+        self._has_inputs = False
 
     def path_of(self, layer: object, parent: str | None) -> str:
         if parent is None and self._known_path(layer) is None:
             self.take_variables(layer)
+        if parent and (name := self._names_within.get((parent, id(layer)))) and self._known_path(layer):
+            return f"{parent}.{name}"
         return self._known_path(layer) or ".".join(filter(None, [parent, type(layer).__name__]))
 
     def model_called(self, path: str, inputs: object) -> None:
-        """The batch is the first dimension of the largest input of the first model."""
         if (root := path.partition(".")[0]) in self._with_parameters:
             self.called_models.add(root)
             self.take_inputs(inputs)
 
     def take_inputs(self, inputs: object) -> None:
-        if self.batch is None:
-            tensors = list(self._tensors_in(inputs, _INPUT_DEPTH))
-            sized = [
-                (self._label(t, "input", None, time.time_ns()), self._tensors.cls.shape.__get__(t)) for t in tensors
-            ]
-            _, shape = max(sized, default=(0, []))
-            self.batch = shape[0] if shape else None
+        """The batch is the first dimension of the first model's inputs, if they agree on it. A mask may not."""
+        if not self._has_inputs:
+            lengths = set()
+            for tensor in self._tensors_in(inputs, _INPUT_DEPTH):
+                self._has_inputs = True
+                self._label(tensor, "input", None, time.time_ns())
+                lengths.update(self._tensors.cls.shape.__get__(tensor)[:1])
+            self.batch = max(lengths) if lengths and len(lengths - {1}) <= 1 else None
 
     def take_variables(self, *called: object) -> None:
         """Finds the models and names each after its variable. A layer that is called may be only a part of one."""
@@ -123,6 +127,9 @@ class Inventory:
                 self._paths[id(layer)] = (weakref.ref(layer), root + path)
             if instance_dict(layer).get("_parameters"):
                 self._with_parameters.add(root)
+            for name, child in (instance_dict(layer).get("_sub_layers") or {}).items():
+                if not any(map(instance_dict(child).get, ("_parameters", "_sub_layers"))):
+                    self._names_within.setdefault((root + path, id(child)), name)
 
     def _layer_variables(self) -> Iterator[tuple[str, Any]]:
         stack = frames.stack_of(sys._getframe(1))
@@ -149,15 +156,14 @@ class Inventory:
         for gradient in (self._tensors.gradient(parameter), instance_dict(parameter).get("main_grad")):
             self._label(gradient, "gradients", layer, at_ns)
 
-    def _label(self, tensor: Any, label: BlockLabel, layer: str | None, at_ns: int) -> int:
+    def _label(self, tensor: Any, label: BlockLabel, layer: str | None, at_ns: int) -> None:
         storage = self._tensors.storage(tensor) if issubclass(type(tensor), self._tensors.cls) else None
         if storage is None:
-            return 0
+            return
         # A slice of a whole dataset does not grow with the batch.
         if storage.place != "shm" and (label != "input" or storage.size_bytes <= 2 * storage.visible_bytes + 512):
             place = "cpu" if storage.place == "host" else storage.place
             self.labels.append(Labelled(at_ns, storage.address, storage.size_bytes, place, label, layer))
-        return storage.visible_bytes
 
 
 def place_name(described: str) -> str:

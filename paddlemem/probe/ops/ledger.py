@@ -22,7 +22,7 @@ class Ledger:
         self._only_model = next(iter(called_models)) if len(called_models) == 1 else None
 
     def add_op(self, name: str, phase: OpPhase, context: Context) -> int:
-        self.ops.append(TracedOp(name, phase, self._layer(context.layer), self._stack(context)))
+        self.ops.append(TracedOp(name, phase, self._layer(context.layer), self._stack(context), context.is_on_weights))
         return len(self.ops) - 1
 
     def allocate(self, op: int, address: int, size_bytes: int) -> None:
@@ -55,7 +55,7 @@ class Ledger:
 
     def fields(self, code: UserCode, marks: Sequence[Mark]) -> dict[str, Any]:
         in_layers = [mark.context for mark in marks if mark.context.layer]
-        called_layers = tuple(map(self._layer, dict.fromkeys(context.layer for context in in_layers)))
+        called_layers = tuple(map(self._layer, dict.fromkeys(c.layer for c in in_layers if "." in (c.layer or ""))))
         model_stack = self._stack(in_layers[0]) if in_layers else None
         frames = {frame: n for n, frame in enumerate(dict.fromkeys(f for stack in self._stacks for f in stack))}
         return {

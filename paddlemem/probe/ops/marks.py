@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from paddlemem.census.paddle_objects import Tensors
 from paddlemem.probe.ops.calls import Kind
 from paddlemem.probe.ops.inventory import Inventory
+from paddlemem.probe.ops.weights import Weights
 from paddlemem.run.code import RawFrame, UserCode
 
 MOST_MARKS = 120_000
@@ -27,6 +28,7 @@ class Context(NamedTuple):
     layer: str | None = None
     stack: tuple[RawFrame, ...] = ()  # the user's frames, outermost first
     is_optimizer: bool = False
+    is_on_weights: bool = False
 
 
 class Mark(NamedTuple):
@@ -36,14 +38,14 @@ class Mark(NamedTuple):
 
 
 class Marks:
-    def __init__(self, inventory: Inventory, code: UserCode, read_level: Callable[[], int]) -> None:
+    def __init__(self, inventory: Inventory, weights: Weights, code: UserCode, read_level: Callable[[], int]) -> None:
         """`read_level` must be native code, since it is also called from within the backward pass."""
         self.forward = [Mark(time.time_ns(), read_level(), Context())]
         # A graph can outlive the window and be run again and again.
         self.backward: collections.deque[tuple[int, int, Context]] = collections.deque(maxlen=MOST_MARKS)
         self.has_graph = False
         self._inventory, self._code, self._read_level = inventory, code, read_level
-        self._tensors = Tensors()
+        self._tensors, self._weights = Tensors(), weights
         self._open = [Context()]
         self._files: dict[str, tuple[bool, bool]] = {}
 
@@ -66,12 +68,16 @@ class Marks:
         elif kind == "compiled" and layer is None:
             self._inventory.take_variables()
             self._inventory.take_inputs([*args[1:], *kwargs.values()])
-        self._open.append(Context(name.strip("_") if name.endswith("__") else name, layer, *self._whereabouts()))
+        name = name.strip("_") if name.endswith("__") else name
+        is_on_weights = kind == "op" and self._weights.are_all_of(name, [*args, *kwargs.values()])
+        self._open.append(Context(name, layer, *self._whereabouts(), is_on_weights))
         self.note()
 
     def left(self, result: object) -> None:
         context = self._open.pop()
         self.note()
+        if context.is_on_weights:
+            self._weights.add(result)
         tensor: Any = result[0] if type(result) in (tuple, list) and result else result  # type: ignore[index]
         if type(tensor) is self._tensors.cls and self._tensors.has_graph(tensor):
             self.has_graph = True

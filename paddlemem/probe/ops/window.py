@@ -11,6 +11,7 @@ from paddlemem.probe.ops.inventory import Inventory
 from paddlemem.probe.ops.ledger import Ledger
 from paddlemem.probe.ops.marks import Mark, Marks
 from paddlemem.probe.ops.tracer import Obstacle, Trace, Tracer
+from paddlemem.probe.ops.weights import Weights
 from paddlemem.run.code import UserCode
 from paddlemem.run.records import OpWindow
 
@@ -33,7 +34,7 @@ class Window:
         self._start_bytes = allocator.levels()
         self._room_bytes: int | None = None
         self._inventory = Inventory(paddle, code, optimizers)
-        self.marks = Marks(self._inventory, code, allocator.native_reader(self._place))
+        self.marks = Marks(self._inventory, Weights(paddle), code, allocator.native_reader(self._place))
 
     def start(self, obstacle: Obstacle | None) -> None:
         """With an obstacle the tracer is not tried."""
@@ -41,6 +42,7 @@ class Window:
         self.obstacle = obstacle or self._tracer.start(self._allocator.paddle_places(), self._read_start)
         if self.obstacle is None:
             self._room_bytes = self._allocator.room_bytes()
+        self._inventory.take_variables()
 
     def give_up_tracer(self, obstacle: Obstacle) -> None:
         self._tracer.abandon()

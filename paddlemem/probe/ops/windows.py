@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Sized
 from typing import Any, Literal
@@ -23,15 +24,19 @@ from paddlemem.run.code import UserCode
 from paddlemem.run.folder import Journal
 from paddlemem.run.records import GraphUnused, Note
 
-# A model that is called a third time with no backward pass is being evaluated, unless a step is known to be on.
+# This many batches of an evaluation are traced.
 _EVALUATION_CALLS = 2
+# A recurrent cell is called this often in one step at the most.
+_MOST_MODEL_CALLS = 1000
+# After a summary or a trial evaluation, the first step is awaited for this many calls of layers.
+_PATIENCE_CALLS = 20_000
 _LONGEST_WINDOW_S = 120.0
 _AT_WORK_NS = 2 * 10**9
 # Waiting for threads that never rest costs half a second each time.
 _MOST_WAITS_IN_VAIN = 2
 _COMPILER_FOLDER = os.path.join("paddle", "jit", "")
 
-_Purpose = Literal["first", "step", "evaluation"]
+_Purpose = Literal["first", "training", "step", "evaluation"]
 
 
 class OpWindows:
@@ -57,7 +62,10 @@ class OpWindows:
         self._model_calls: Counter[int] = Counter()
         self._is_in_eval_mode = self._evaluation_was_traced = False
         self._unused_graph: tuple[float, int, Sized] | None = None  # its window, the step, and its hooks' calls
+        self._first_model: Callable[[], Any] = lambda: None
+        self._evaluated_model = self._first_model
         self._waits_in_vain = 0
+        self._patience = _PATIENCE_CALLS
         self._pauses: tuple[float, float | None] = (0.0, None)  # those that are over, and the start of this one
 
     @property
@@ -87,6 +95,12 @@ class OpWindows:
         if self._unused_graph and activity.steps > self._unused_graph[1]:
             self._settle_graph()
 
+    def gradient_wanted(self) -> None:
+        """A later batch of the same evaluation may use its graph, as for an adversarial example."""
+        model = self._evaluated_model()
+        if self._unused_graph and model is not None and not model.training:
+            self._unused_graph = None
+
     def step_starting(self) -> None:
         if not self._is_memray_on() and self._schedule.takes_step() and self._await("step"):
             self._open()
@@ -104,6 +118,7 @@ class OpWindows:
             self._close(is_whole=True, is_evaluation=True)
         elif self._purpose == "evaluation" and not self._window:
             self._drop()
+        self._await_training()
         self._schedule.evaluation_ended(highest_bytes, self._evaluation_was_traced, busy_s)
         self._evaluation_was_traced = False
 
@@ -130,13 +145,14 @@ class OpWindows:
 
     def entering(self, kind: Kind, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         is_wanted = not is_startup_run(args, kwargs) if kind == "program" else self._paddle.in_dynamic_mode()
-        if not is_wanted or self._purpose is None:
+        if not is_wanted or self._purpose is None or not self._is_awaited(kind, args):
             return False
         window = self._window or self._open()
         if kind != "op" and window.marks.is_outside_models and not self._admits_model(kind, args[0]):
-            self._close(is_whole=True, is_evaluation=self._is_evaluating())
+            self._close(is_whole=True, is_evaluation=True)
+            self._await_training()
             return False
-        if len(window.marks.forward) > MOST_MARKS:
+        if len(window.marks.forward) > MOST_MARKS or (kind != "op" and self._calls_of(args[0]) > _MOST_MODEL_CALLS):
             self._close(is_whole=False, is_evaluation=self._purpose == "evaluation")
             return False
         window.marks.entering(kind, name, args, kwargs)
@@ -158,9 +174,28 @@ class OpWindows:
     def _admits_model(self, kind: Kind, model: Any) -> bool:
         if not self._model_calls:
             self._is_in_eval_mode = kind == "layer" and not model.training
+            self._first_model = weakref.ref(model) if kind == "layer" else lambda: None
         self._model_calls[id(model)] += 1
-        is_repeat = self._model_calls[id(model)] > _EVALUATION_CALLS and not self._has_backward()
-        return self._purpose == "step" or not is_repeat
+        return self._purpose == "step" or not (self._calls_of(model) > _EVALUATION_CALLS and self._is_evaluating())
+
+    def _calls_of(self, model: object) -> int:
+        return self._model_calls[id(model)]
+
+    def _await_training(self) -> None:
+        if self._purpose is None and self._activity.step_source in (None, "batch") and self._patience > 0:
+            self._await("training")
+
+    def _is_awaited(self, kind: Kind, args: tuple[Any, ...]) -> bool:
+        if self._purpose != "training" or self._window:
+            return True
+        self._patience -= 1
+        if self._patience <= 0:
+            self._drop()
+            return False
+        is_training = kind != "layer" or args[0].training
+        if is_awaited := bool(is_training and kind != "program" and self._paddle.is_grad_enabled()):
+            self._patience //= 100  # so that it happens only twice
+        return is_awaited
 
     def _has_backward(self) -> bool:
         return bool(self._window and self._window.marks.backward)
@@ -182,7 +217,9 @@ class OpWindows:
             now_s = round(self._activity.now_s(), 4)
             window = Window(self._paddle, self._allocator, self.tracer, self._code(), self._activity.optimizers, now_s)
             self._window, self._model_calls = window, Counter()
-            self._calls.watch_ops(with_public_names=self._activity.steps > 0 and self._purpose != "first")
+            self._calls.watch_ops(
+                with_public_names=self._activity.steps > 0 and self._purpose in ("step", "evaluation")
+            )
             window.start(self._obstacle(is_between_steps=self._purpose == "step"))
         return window
 
@@ -206,7 +243,7 @@ class OpWindows:
                 self._calls.remove()
                 if not self._may_synchronise(is_between_steps=is_whole and not is_evaluation):
                     window.give_up_tracer("synchronise")
-                step = activity.steps + (not is_whole and not is_evaluation)
+                step = activity.steps + (not is_whole and not is_evaluation and activity.step_source != "batch")
                 records = window.finish(activity.now_s(), step, is_evaluation, is_whole)
             finally:
                 self._drop()
@@ -218,6 +255,7 @@ class OpWindows:
             is_known = purpose == "evaluation" or max(self._model_calls.values(), default=0) > _EVALUATION_CALLS
             if is_evaluation and is_known and window.marks.has_graph:
                 self._unused_graph = (window.start_s, activity.steps, window.marks.backward)
+                self._evaluated_model = self._first_model
 
     def _settle_graph(self) -> None:
         graph, self._unused_graph = self._unused_graph, None

@@ -278,7 +278,8 @@ MESSAGES = {
     ),
     "advise.recompute": (
         "Estimate: recomputing {layers} would take about {size} off the peak of {peak}, "
-        "at the cost of running them twice. See paddle.distributed.fleet.utils.recompute."
+        "at the cost of running them twice. Call each as paddle.distributed.fleet.utils.recompute(layer, x, "
+        "use_reentrant=False): without that argument, the first may get no gradient."
     ),
     "advise.more_layers": "{layers} and {count} more beside them",
     "advise.no_grad": (

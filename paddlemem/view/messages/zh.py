@@ -233,7 +233,8 @@ MESSAGES = {
     ),
     "advise.recompute": (
         "估计：对 {layers} 使用重计算，可使 {peak} 的峰值降低约 {size}，代价是这些层要多算一遍。"
-        "参见 paddle.distributed.fleet.utils.recompute。"
+        "请这样调用：paddle.distributed.fleet.utils.recompute(layer, x, use_reentrant=False)；"
+        "缺少该参数时，第一个层可能得不到梯度。"
     ),
     "advise.more_layers": "{layers} 以及另外 {count} 个同级的层",
     "advise.no_grad": "评估{where}构建了用不到的反向图，其激活值占用 {size}。请在 paddle.no_grad() 下运行评估。",
