@@ -2,18 +2,20 @@
 
 from typing import TYPE_CHECKING, Any
 
-from paddlemem.errors import PaddlememError
+from paddlemem.errors import MemoryLimitError, PaddlememError
 from paddlemem.version import __version__
 
 if TYPE_CHECKING:
-    from paddlemem.api import load, profile
+    from paddlemem.api import diagnose, load, profile
     from paddlemem.magic import load_ipython_extension, unload_ipython_extension
     from paddlemem.result import Profile
 
 __all__ = [
+    "MemoryLimitError",
     "PaddlememError",
     "Profile",
     "__version__",
+    "diagnose",
     "load",
     "load_ipython_extension",
     "profile",
@@ -22,6 +24,7 @@ __all__ = [
 
 # Imported on first use, since every Python that a profiled run starts imports this package.
 _HOMES = {
+    "diagnose": "api",
     "load": "api",
     "profile": "api",
     "Profile": "result",

@@ -3,7 +3,9 @@
 import os
 from types import TracebackType
 
-from paddlemem.options import Options
+from paddlemem.errors import PaddlememError
+from paddlemem.log_result import LogDiagnosis
+from paddlemem.options import Options, choose_language
 from paddlemem.result import Profile, open_profile
 from paddlemem.session import InProcessSession
 
@@ -31,6 +33,8 @@ def profile(
     lines: bool = True,
     holders: bool = True,
     ops: bool = True,
+    tail: bool = True,
+    guard: bool = False,
     native: bool = False,
     join: bool = False,
     share: bool = False,
@@ -39,7 +43,20 @@ def profile(
 
     Raises PaddlememError for a bad option, before the block runs.
     """
-    return _Profiling(Options(output, name, limit, view, lang, lines, holders, native, join, share, ops))
+    return _Profiling(Options(output, name, limit, view, lang, lines, holders, native, join, share, ops, guard, tail))
+
+
+def diagnose(log: str | os.PathLike[str], *, lang: str | None = None) -> LogDiagnosis:
+    """Explains a crash from its log. A `str` is the log's text; a `Path` is a log file or a launcher's log folder."""
+    from paddlemem.crashlog.diagnose import diagnose_text
+    from paddlemem.crashlog.files import diagnose_path
+
+    language = choose_language(lang)
+    if not isinstance(log, str | os.PathLike):
+        raise PaddlememError(f"diagnose takes a log's text or a Path, not {type(log).__name__}")
+    if isinstance(log, str) and "\n" not in log and os.path.isfile(log):
+        raise PaddlememError(f"{log!r} is a file's name, and a str is taken as the log itself; pass Path({log!r})")
+    return LogDiagnosis(diagnose_text(log) if isinstance(log, str) else diagnose_path(log), language)
 
 
 def load(path: str | os.PathLike[str], *, lang: str | None = None) -> Profile:

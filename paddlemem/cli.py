@@ -9,9 +9,14 @@ from collections.abc import Sequence
 from paddlemem import demo, launch
 from paddlemem.display.screens import write_text
 from paddlemem.errors import PaddlememError
-from paddlemem.options import Options, Parser, add_flags, add_presentation_flags
+from paddlemem.log_result import LogDiagnosis
+from paddlemem.options import LANGUAGES, Options, Parser, add_flags, add_presentation_flags, choose_language
 from paddlemem.result import open_profile
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.owner import is_of_this_machine
+from paddlemem.run.reader import read_run
 from paddlemem.version import __version__
+from paddlemem.view.messages import Messages
 
 _RUN_USAGE = "paddlemem run [options] (script.py | -m module | -- command) [arguments]"
 
@@ -42,6 +47,10 @@ def _dispatch(words: list[str]) -> int:
             return launch.exit_like(launch.run(command, "demo", Options.from_arguments(arguments)))
     if arguments.command == "report":
         _report(arguments)
+    elif arguments.command == "diagnose":
+        _diagnose(arguments)
+    elif arguments.command == "clean":
+        _clean(arguments)
     else:
         parser.print_help()
     return 0
@@ -53,6 +62,31 @@ def _report(arguments: argparse.Namespace) -> None:
         write_text(sys.stdout, str(profile.save_html(arguments.html)))
     else:
         write_text(sys.stdout, json.dumps(profile.to_dict(), indent=2) if arguments.json else str(profile))
+
+
+def _diagnose(arguments: argparse.Namespace) -> None:
+    from paddlemem.crashlog.files import diagnose_path, diagnose_stream
+
+    if arguments.log is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise PaddlememError("name a log or a launcher's log folder, or pipe a log in")
+    is_piped = arguments.log in (None, "-")
+    found = diagnose_stream(sys.stdin.buffer, "standard input") if is_piped else diagnose_path(arguments.log)
+    result = LogDiagnosis(found, choose_language(arguments.lang))
+    write_text(sys.stdout, json.dumps(result.to_dict(), indent=2) if arguments.json else str(result))
+
+
+def _clean(arguments: argparse.Namespace) -> None:
+    from paddlemem.machine.leftovers import remove_leftovers
+
+    folder = RunFolder.open(arguments.folder)
+    leftovers, owner = read_run(folder).leftovers, folder.manifest.owner
+    if leftovers and not is_of_this_machine(owner):
+        raise PaddlememError(f"{arguments.folder!r} was recorded on another machine, or before this one was restarted")
+    try:
+        processes, files = remove_leftovers(leftovers) if leftovers else (0, 0)
+    except OSError as error:
+        raise PaddlememError(f"cannot remove {error.filename}: {error.strerror}") from None
+    write_text(sys.stdout, Messages(folder.manifest.lang)("cleaned", processes=processes, files=files))
 
 
 def _split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
@@ -79,5 +113,13 @@ def _parser() -> Parser:
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--html", metavar="FILE", help="write the HTML report")
     add_presentation_flags(report)
+    diagnose = commands.add_parser("diagnose", help="explain a crash from its log")
+    diagnose.add_argument(
+        "log", metavar="LOG", nargs="?", help="a log, a launcher's log folder, or - for standard input"
+    )
+    diagnose.add_argument("--json", action="store_true", help="print JSON")
+    diagnose.add_argument("--lang", choices=LANGUAGES, help="language of the output (default: from the locale)")
+    clean = commands.add_parser("clean", help="end the workers and remove the /dev/shm files that a dead run left")
+    clean.add_argument("folder", metavar="DIR", help="the run folder, which is not changed")
     add_flags(commands.add_parser("demo", help="profile a small training run that leaks"))
     return parser

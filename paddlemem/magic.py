@@ -9,16 +9,24 @@ import contextlib
 import hashlib
 import re
 import shlex
+import sys
+from pathlib import Path
 from typing import Any, ClassVar
 
 from IPython.core.error import UsageError
 from IPython.core.inputtransformer2 import leading_indent
 
+from paddlemem.api import diagnose
+from paddlemem.display.bookmark import Bookmark
 from paddlemem.display.cells import cell_label
+from paddlemem.display.screens import write_text
 from paddlemem.errors import PaddlememError
+from paddlemem.log_result import LogDiagnosis
 from paddlemem.options import LANGUAGES, Options, Parser, add_flags, choose_language
-from paddlemem.result import Profile
+from paddlemem.probe.guard import Guard
+from paddlemem.result import Profile, death_notice, open_when_written
 from paddlemem.session import InProcessSession
+from paddlemem.view.messages import Messages
 
 _FIRST_LINE = re.compile(r"%%paddlemem(?:\s+(.*?))?\s*", re.DOTALL)
 _FUTURE_IMPORT = re.compile(r"(from __future__ import [\w, ]+)(#.*)?\s*")
@@ -29,8 +37,11 @@ _HELP = """Profile memory while Paddle trains.
     %%paddlemem [options]         profile this cell
     %paddlemem start [options]    record across cells
     %paddlemem stop               finish that recording, and return its result
-    %paddlemem last               return the latest result
+    %paddlemem last               return the latest result, also after the kernel has died
     %paddlemem top [N]            show the N variables that hold the most memory now
+    %paddlemem free               release what the last traceback and Out hold
+    %%paddlemem diagnose          explain the crash log that is pasted below this line
+    %paddlemem diagnose LOG       explain a log file, or a launcher's log folder
 """
 
 
@@ -43,17 +54,21 @@ class _Magics:
         self._ends_with_cell = False
         self._nested_cells = 0
         self._earlier_result: object = None
+        self._bookmark = Bookmark(shell)
+        self._lang: str | None = None  # that of the latest profile
 
     def load(self) -> None:
         def rewrite(lines: list[str]) -> list[str]:
             return self._rewrite(lines)
 
-        def paddlemem(line: str, cell: str | None = None) -> Profile | None:
-            if cell is not None:  # only through `run_cell_magic`, as in a notebook that was exported as a script
+        def paddlemem(line: str, cell: str | None = None) -> Profile | LogDiagnosis | None:
+            if cell is not None and not _is_diagnosis(
+                line
+            ):  # only through `run_cell_magic`, as in a notebook that was exported as a script
                 self._shell.run_cell(f"%%paddlemem {line}\n{cell}").raise_error()
                 return None
             try:
-                return self._line_magic(line)
+                return self._line_magic(line, cell)
             except PaddlememError as error:
                 # IPython shows this as one line, and still stops "Run All".
                 raise UsageError(f"paddlemem: {error}") from None
@@ -64,17 +79,20 @@ class _Magics:
         self._transformer = rewrite
         self._shell.input_transformers_cleanup.append(rewrite)
         self._shell.register_magic_function(paddlemem, "line_cell")
+        self._shell.events.register("post_run_cell", self._after_error)
+        self._mention_dead_run()
 
     def unload(self) -> None:
         if self._session:
             self._stop(None)
+        self._shell.events.unregister("post_run_cell", self._after_error)
         self._shell.input_transformers_cleanup.remove(self._transformer)
         for magics in self._shell.magics_manager.magics.values():
             magics.pop("paddlemem", None)
 
     def _rewrite(self, lines: list[str]) -> list[str]:
         match = _FIRST_LINE.fullmatch(lines[0]) if lines else None
-        if not match:
+        if not match or _is_diagnosis(match[1] or ""):
             return lines
         arguments = " ".join(filter(None, [_THIS_CELL, match[1]]))
         start = f"get_ipython().run_line_magic('paddlemem', {arguments!r})\n"
@@ -84,7 +102,7 @@ class _Magics:
             return [start, *self._shell.input_transformer_manager.transform_cell(body).splitlines(keepends=True)]
         return _with_first_line(start, leading_indent(lines[1:]))
 
-    def _line_magic(self, line: str) -> Profile | None:
+    def _line_magic(self, line: str, cell: str | None) -> Profile | LogDiagnosis | None:
         try:
             action, *flags = shlex.split(line, comments=True) or [""]
         except ValueError as error:
@@ -95,19 +113,48 @@ class _Magics:
             self._start(Options.from_arguments(_parser().parse_args(flags)), ends_with_cell=action == _THIS_CELL)
         elif action == "top":
             self._top(flags)
-        elif action not in ("stop", "last") or flags:
+        elif action == "diagnose":
+            return _diagnose(flags, cell)
+        elif action not in ("stop", "last", "free") or flags:
             raise PaddlememError(
-                "write start, stop, last or top after %paddlemem, or put %%paddlemem on a cell's first line"
+                "write start, stop, last, top, free or diagnose after %paddlemem, "
+                "or put %%paddlemem on a cell's first line"
             )
         elif action == "last":
-            if InProcessSession.latest is None:
-                raise PaddlememError("nothing has been profiled in this kernel; paddlemem.load(DIR) opens an older run")
-            return InProcessSession.latest
+            return self._last()
+        elif action == "free":
+            from paddlemem.display.pinned import free
+
+            free(self._shell, self._messages())
         elif self._session is None:
             raise PaddlememError("no recording is running; begin one with %paddlemem start")
         else:
             return self._stop(None)
         return None
+
+    def _messages(self) -> Messages:
+        return Messages(choose_language(self._lang))
+
+    def _last(self) -> Profile:
+        if InProcessSession.latest:
+            return InProcessSession.latest
+        if (run := self._bookmark.run()) is None:
+            raise PaddlememError("nothing has been profiled in this notebook; paddlemem.load(DIR) opens an older run")
+        return open_when_written(run)
+
+    def _mention_dead_run(self) -> None:
+        if InProcessSession.latest is None and self._bookmark.is_unseen:
+            self._bookmark.mark_seen()
+            with contextlib.suppress(PaddlememError):  # the folder may be gone
+                if sentence := death_notice(self._last()):
+                    write_text(sys.stderr, f"paddlemem: {sentence}")
+
+    def _after_error(self, result: Any) -> None:
+        error = result and result.error_in_exec
+        if isinstance(error, MemoryError | OSError | RuntimeError | SystemError):
+            from paddlemem.display.pinned import tell_pinned
+
+            Guard("holders", lambda *_: None).run(tell_pinned, error, self._messages())
 
     def _top(self, flags: list[str]) -> None:
         from paddlemem.display.top import show_top
@@ -123,6 +170,8 @@ class _Magics:
     def _start(self, options: Options, ends_with_cell: bool) -> None:
         label = cell_label(self._cells_in_history())
         session = InProcessSession(options, label.lower() if ends_with_cell else "notebook")
+        self._lang = options.lang
+        self._bookmark.begin(session.folder.path)
         session.start()
         if not ends_with_cell:
             session.mark_cell(label)
@@ -139,6 +188,7 @@ class _Magics:
         if session is None:
             return None
         session.stop(error)
+        self._bookmark.mark_seen()
         return session.profile
 
     def _callbacks(self) -> list[tuple[str, Any]]:
@@ -174,6 +224,20 @@ class _Magics:
     def _cells_in_history(self) -> int:
         # `execution_count` moves on before the cell in some IPython versions, and after it in others.
         return len(self._shell.history_manager.input_hist_raw) - 1
+
+
+def _is_diagnosis(line: str) -> bool:
+    return line.split()[:1] == ["diagnose"]
+
+
+def _diagnose(flags: list[str], cell: str | None) -> LogDiagnosis:
+    parser = Parser("%paddlemem diagnose", add_help=False)
+    parser.add_argument("log", metavar="LOG", nargs="?")
+    parser.add_argument("--lang", choices=LANGUAGES)
+    arguments = parser.parse_args(flags)
+    if (arguments.log is None) == (cell is None):
+        raise PaddlememError("paste a log below %%paddlemem diagnose, or name one: %paddlemem diagnose LOG")
+    return diagnose(Path(arguments.log) if cell is None else cell, lang=arguments.lang)
 
 
 def _with_first_line(first: str, body: list[str]) -> list[str]:

@@ -30,6 +30,8 @@ class Options:
     join: bool = False
     share: bool = False
     ops: bool = True
+    guard: bool = False
+    tail: bool = True
 
     def __post_init__(self) -> None:
         if self.limit is not None:
@@ -98,6 +100,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-lines", dest="lines", action="store_false", help="never trace allocations with memray")
     parser.add_argument("--no-holders", dest="holders", action="store_false", help="never look through variables")
     parser.add_argument("--no-ops", dest="ops", action="store_false", help="never trace a step op by op")
+    parser.add_argument("--no-tail", dest="tail", action="store_false", help="never keep the end of the output")
+    parser.add_argument("--guard", action="store_true", help="raise an error between steps before memory runs out")
     parser.add_argument("--native", action="store_true", help="trace C and C++ frames too (slower)")
     parser.add_argument("--join", action="store_true", help="record as one machine of a job, inside the -o folder")
     add_presentation_flags(parser)

@@ -1,6 +1,7 @@
 """The result of a run. Analysis and rendering are imported on first use, to keep them out of a training process."""
 
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -9,6 +10,7 @@ from paddlemem.display.screens import choose_screen
 from paddlemem.errors import PaddlememError
 from paddlemem.options import choose_language
 from paddlemem.run.folder import RunFolder, replace_file
+from paddlemem.run.owner import is_gone
 from paddlemem.run.reader import Run, read_run
 from paddlemem.view.messages import Messages
 from paddlemem.view.snapshot import Snapshot
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from paddlemem.analysis.findings import Findings
 
 _ONE_JOB_STARTS_WITHIN_S = 3600
+_LAST_WRITE_S = 4.0
 _REPORT_MARK = b'<meta name="generator" content="paddlemem">'
 
 
@@ -109,6 +112,19 @@ def open_profile(path: str | os.PathLike[str], lang: str | None = None, share: b
         shown, inner = os.fspath(path), str(folders[-1].path)
         raise PaddlememError(f"{shown!r} is not a paddlemem run folder, and {reason}; try one like {inner!r}")
     return Profile(folders, lang=lang, share=share)
+
+
+def open_when_written(path: Path) -> Profile:
+    """A kernel can be back before the watcher has finished with the one that died."""
+    folder, deadline = RunFolder.open(path), time.monotonic() + _LAST_WRITE_S
+    while folder.scratch.exists() and is_gone(folder.manifest.owner) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return Profile([folder])
+
+
+def death_notice(profile: Profile) -> str | None:
+    ending = profile.to_dict()["ending"]
+    return Messages(profile._lang)("dead_run", why=ending["summary"]) if ending and ending["cause"] != "none" else None
 
 
 def snapshot_of(profile: Profile) -> Snapshot:

@@ -18,6 +18,7 @@ from paddlemem.probe.guard import Guard
 from paddlemem.probe.probe import Probe
 from paddlemem.result import Profile, snapshot_of
 from paddlemem.run.folder import RunFolder
+from paddlemem.run.owner import this_process
 from paddlemem.run.records import FORMAT, CellMark, Ending, Manifest, Note
 from paddlemem.version import __version__
 from paddlemem.watcher.spawn import spawn
@@ -43,6 +44,9 @@ class Session:
             share=options.share,
             holders=options.holders,
             ops=options.ops,
+            guard=options.guard,
+            tail=options.tail,
+            owner=this_process(),
             native=options.native,
             machine=(platform.node() or "machine") if options.join else None,
         )
@@ -152,6 +156,8 @@ class InProcessSession(Session):
 
     def _detach(self, error: BaseException | None) -> None:
         if self._probe:
+            if error is not None and _ending_of(error)[0] == "exception":
+                self._probe.failed(error)
             self._probe.stop()
         for name, (before, ours) in self._environment.items():
             _restore_variable(name, before, ours)

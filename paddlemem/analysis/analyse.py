@@ -12,6 +12,7 @@ from paddlemem.analysis.findings import GRAVITY, Findings, Rise, Suspect, Verdic
 from paddlemem.analysis.forecast import device_room, forecast, room_bytes, traced_share
 from paddlemem.analysis.judge import Judgement, judge, leading_process, verdict_of
 from paddlemem.analysis.phase import phase_of
+from paddlemem.analysis.postmortem import death_of
 from paddlemem.analysis.privacy import presentable
 from paddlemem.analysis.ranks import merged_across_ranks, ranks_of
 from paddlemem.analysis.reruns import rerun_suspects
@@ -42,10 +43,12 @@ def analyse(run: Run, share: bool = False, chart_points: int = CHART_POINTS) -> 
         found, remainders = reruns, []
         verdict, reason, rise = _rerun_verdict(reruns, is_over=run.ending is not None)
     step_peaks, advice = peaks_and_advice(run, devices, any(j.memory == "device" for j, _ in growing))
-    crowdings = (crowding(run, device.match.card) for device in devices if device.match)
+    crowdings = [crowding(run, device.match.card) for device in devices if device.match]
+    if not devices and run.ending and run.ending.how != "finished":
+        crowdings = [crowding(run)]  # a full card can end the run before it has any tensor
     caching = [Note(0, "caching") for j in judgements if j.excuse == "caching" and reason != "caching"][:1]
     peak = flame.traced_peak(run.windows)
-    return Findings(
+    findings = Findings(
         name=run.manifest.name,
         command=run.manifest.command,
         started_unix_s=run.manifest.started_unix_s,
@@ -74,7 +77,12 @@ def analyse(run: Run, share: bool = False, chart_points: int = CHART_POINTS) -> 
         crowdings=tuple(filter(None, crowdings)),
         step_peaks=step_peaks,
         advice=advice,
+        is_guarded=run.manifest.guard,
     )
+    death = death_of(run, leader, findings)
+    if death and share:
+        death = replace(death, diagnosis=replace(death.diagnosis, quotes=()))
+    return replace(findings, death=death)
 
 
 def _explained(judgement: Judgement, run: Run) -> tuple[Judgement, Explanation]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from paddlemem.crashlog.diagnosis import Diagnosis
 from paddlemem.run.records import (
     Card,
     CellMark,
@@ -10,6 +11,7 @@ from paddlemem.run.records import (
     Ending,
     Frame,
     Holder,
+    Leftovers,
     LimitSource,
     Note,
     OpPhase,
@@ -17,6 +19,7 @@ from paddlemem.run.records import (
     PhaseTotal,
     Role,
     Tenant,
+    ThreadStack,
 )
 
 Verdict = Literal["leak", "growing", "stable", "inconclusive"]
@@ -234,6 +237,17 @@ Advice = BatchAdvice | RecomputeAdvice | NoGradAdvice
 
 
 @dataclass(frozen=True)
+class Death:
+    at_s: float
+    diagnosis: Diagnosis
+    rank: int | None
+    threads: tuple[ThreadStack, ...]
+    are_threads_exact: bool  # or else from a moment before
+    leftovers: Leftovers | None = None
+    folder: str = ""
+
+
+@dataclass(frozen=True)
 class Findings:
     name: str
     command: tuple[str, ...]
@@ -263,3 +277,5 @@ class Findings:
     crowdings: tuple[Crowding, ...]
     step_peaks: tuple[StepPeak, ...]
     advice: tuple[Advice, ...]
+    death: Death | None = None
+    is_guarded: bool = False

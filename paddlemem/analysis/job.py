@@ -57,6 +57,7 @@ def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CH
         ),
         notes=tuple({note.reason: note for part in parts for note in part.notes}.values()),
         devices=tuple(device for part in parts for device in part.devices),
+        death=max(filter(None, (p.death for p in parts)), key=lambda death: death.diagnosis.strength, default=None),
         crowdings=tuple(crowding for part in parts for crowding in part.crowdings),
     )
 

@@ -6,9 +6,9 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from paddlemem.run.reader import Run
-from paddlemem.run.records import CardSample, Frame, HeapWindow, Holder, OpWindow
+from paddlemem.run.records import CardSample, Failure, Frame, HeapWindow, Holder, OpWindow, ThreadStack
 
-W = TypeVar("W", HeapWindow, OpWindow)
+W = TypeVar("W", HeapWindow, OpWindow, Failure, ThreadStack)
 
 _PATH_AS_KEY = re.compile(r'\["[^"]*/[^"]*"\]')
 _LIBRARY_PREFIX = re.compile(r"^.*/(?:site-packages|dist-packages|external-libraries|lib/python3\.\d+)/")
@@ -26,6 +26,15 @@ def presentable(run: Run, share: bool) -> Run:
         )
         for log in run.processes
     ]
+    run = replace(
+        run,
+        folder=PurePath(run.folder).name if share else run.folder,
+        failures=[_with_frames(failure, directory, share) for failure in run.failures],
+        last_words={
+            pid: replace(words, threads=tuple(_with_frames(thread, directory, share) for thread in words.threads))
+            for pid, words in run.last_words.items()
+        },
+    )
     if not share:
         return replace(run, windows=windows, processes=processes)
     return replace(

@@ -93,3 +93,10 @@ ADVICE_BYTES = MIB
 WORTH_RECOMPUTING_SHARE = 0.15
 RECOMPUTED_LAYER_SHARE = 0.1
 LIKE_SAVING_SHARE = 0.9
+
+# Events this close in time belong to one failure.
+SAME_FAILURE_S = 3.0
+# With less than this share of the limit available, a kill is put down to memory.
+NO_ROOM_SHARE = 0.05
+# The live view warns when the limit is this near.
+LIMIT_WARNING_S = 300.0

@@ -1,6 +1,7 @@
 """What holds memory now, by variable."""
 
 import threading
+from collections import Counter
 
 from paddlemem.census.clues import clue_for
 from paddlemem.census.take import Census
@@ -12,6 +13,8 @@ from paddlemem.run.records import CensusTaken, Holder, HolderSize
 Top = tuple[list[tuple[Holder, HolderSize]], HolderSize, CensusTaken]
 
 _THOROUGH = Budget(objects=300_000, sample=20_000, seconds=8.0)
+# Memory has just run out.
+_QUICK = Budget(objects=20_000, sample=200, seconds=2.0)
 # A variable is shown as the path to one of its parts, if that is nearly all of it.
 _MAIN_PART_SHARE = 0.9
 _SMALLEST_ROW_BYTES = 64 * 2**10
@@ -23,6 +26,17 @@ def top_holders(code: UserCode, most: int) -> Top:
     with Census(code, _THOROUGH, threading.get_ident(), with_garbage=True) as census:
         census.take()
         return _largest(census, most)
+
+
+def stored_by_ipython(code: UserCode) -> dict[str, int]:
+    """By place, what only the last traceback and the cells' results hold."""
+    sizes = Counter[str]()
+    with Census(code, _QUICK, threading.get_ident(), with_garbage=False) as census:
+        census.take()
+        for root in census.nodes:
+            if not root.parent and root.scope.kind in ("traceback", "output"):
+                sizes.update(bytes_by_place(root.total))
+    return sizes
 
 
 def _largest(census: Census, most: int) -> Top:

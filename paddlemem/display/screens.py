@@ -47,6 +47,7 @@ class TextScreen:
     def __init__(self, stream: Any) -> None:
         self._stream = stream
         self._untold = {"growing", "leak"}
+        self._alerts: set[str] = set()
 
     def open(self, placeholder: str) -> None:
         pass
@@ -55,6 +56,9 @@ class TextScreen:
         if snapshot.verdict in self._untold:
             self._untold.remove(snapshot.verdict)
             write_text(self._stream, f"paddlemem: {snapshot.headline}")
+        for alert in set(snapshot.alerts) - self._alerts:
+            self._alerts.add(alert)
+            write_text(self._stream, f"paddlemem: {alert}")
 
     def show_last(self, snapshot: Snapshot) -> None:
         write_text(self._stream, f"\n{snapshot.text}")

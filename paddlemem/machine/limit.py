@@ -22,16 +22,25 @@ class _CgroupFiles:
     limit: str
     usage: str
     cache_keys: tuple[str, str]
+    events: str
 
 
-_V1 = _CgroupFiles("memory.limit_in_bytes", "memory.usage_in_bytes", ("total_inactive_file", "total_active_file"))
-_V2 = _CgroupFiles("memory.max", "memory.current", ("inactive_file", "active_file"))
+_V1 = _CgroupFiles(
+    "memory.limit_in_bytes", "memory.usage_in_bytes", ("total_inactive_file", "total_active_file"), "memory.oom_control"
+)
+_V2 = _CgroupFiles("memory.max", "memory.current", ("inactive_file", "active_file"), "memory.events")
 
 
 class LimitReader:
     def __init__(self, override_bytes: int | None, root: Path = Path("/")) -> None:
         self._override_bytes = override_bytes
         self._cgroups = list(_memory_cgroups(root))
+        self._counters = [*(folder / files.events for folder, files in self._cgroups), root / "proc/vmstat"]
+
+    def oom_kills(self) -> int | None:
+        """The count of the process's own cgroup, or failing that the machine's."""
+        counts = (re.search(r"^oom_kill (\d+)$", _read(path), re.MULTILINE) for path in self._counters)
+        return next((int(count[1]) for count in counts if count), None)
 
     def read(self, tree_bytes: int) -> Limit:
         if self._override_bytes is not None:

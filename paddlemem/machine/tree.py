@@ -1,10 +1,12 @@
 """Memory of a process and its descendants."""
 
+import collections
 import contextlib
 import os
 import re
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +24,8 @@ _EARLY_S = 20.0
 _SHM_TIME_SHARE = 0.05
 # A process that was only forked may still turn into another program.
 _ROLE_SETTLES_AFTER_S = 2.0
+_MOST_PAST_PIDS = 1024
+_EXIT_CODE_FIELD = 49  # of /proc/PID/stat, from the state on
 _SHM_MAPPING = re.compile(r"(\w+)-(\w+) ...s \w+ \S+ (\d+) +(/dev/shm/.*)")
 
 
@@ -34,9 +38,11 @@ class ProcessHandle:
             self.process = psutil.Process(pid)
 
     def is_alive(self) -> bool:
-        with contextlib.suppress(psutil.Error):
-            return bool(self.process and self.process.is_running() and self.process.status() != psutil.STATUS_ZOMBIE)
-        return False
+        return bool(self.process and _is_alive(self.process))
+
+    def is_stuck(self) -> bool:
+        """Alive, and not writing its core file."""
+        return bool(self.process and self.is_alive() and "CoreDumping:\t1" not in _proc_text(self.process, "status"))
 
 
 @dataclass
@@ -60,10 +66,15 @@ class TreeSampler:
         self._shm_bytes: int | None = None
         self.rank_pids: frozenset[int] = frozenset()  # these may have been started like workers, and are none
         self._next_shm_reading = 0.0
+        self._outside: dict[psutil.Process, _Member] = {}  # alive, but no longer under the root
+        self._past_pids = collections.deque[int](maxlen=_MOST_PAST_PIDS)
 
     def sample(self) -> tuple[GroupMemory, ...]:
         now, previous = time.monotonic(), self._members
         self._members = {process: previous.get(process) or _Member(now) for process in self._processes()}
+        left = {process: previous[process] for process in previous.keys() - self._members.keys()}
+        self._past_pids += (process.pid for process in left)
+        self._outside = {process: member for process, member in (self._outside | left).items() if _is_alive(process)}
         self._shares_shifted |= self._members.keys() != previous.keys()
         is_early = now - self._started < _EARLY_S and any(member.role == "worker" for member in self._members.values())
         share = _PSS_TIME_SHARE_ON_CHANGE if self._shares_shifted or is_early else _PSS_TIME_SHARE
@@ -91,6 +102,22 @@ class TreeSampler:
         """Those of the last sample."""
         return frozenset(process.pid for process in self._members)
 
+    def exit_codes(self) -> Iterator[tuple[int, int | None, int]]:
+        """The pid, the parent if it is a worker, and the exit code of each process that has not been collected yet."""
+        for process, member in self._members.items():
+            fields = _proc_text(process, "stat").rpartition(") ")[2].split()
+            if fields[:1] == ["Z"] and len(fields) > _EXIT_CODE_FIELD:
+                worker_of = member.group_pid if member.role == "worker" else None
+                yield process.pid, worker_of, os.waitstatus_to_exitcode(int(fields[_EXIT_CODE_FIELD]))
+
+    def left_behind(self) -> tuple[list[psutil.Process], set[int]]:
+        """The workers whose parent has died, and the pids of those and of all processes that have ended."""
+        known = self._outside | self._members
+        living = {process.pid for process in known if _is_alive(process)}
+        orphans = [p for p, m in known.items() if m.role == "worker" and p.pid in living and m.group_pid not in living]
+        ended = {*self._past_pids, *(process.pid for process in known)} - living
+        return orphans, ended | {process.pid for process in orphans}
+
     def shm_bytes(self) -> int | None:
         """What the processes of the last sample map. Only that, since other programs use /dev/shm too."""
         if psutil.LINUX and time.monotonic() >= self._next_shm_reading:
@@ -112,6 +139,8 @@ class TreeSampler:
         if process.pid in self.rank_pids:
             return "child", process.pid
         parent, command = psutil.Process(process.ppid()), process.cmdline()
+        if not command:
+            raise psutil.ZombieProcess(process.pid)  # it keeps the role that it had
         is_fork = command == parent.cmdline() and "python" in os.path.basename(process.exe()).lower()
         if is_fork or "--multiprocessing-fork" in command:
             return "worker", parent.pid
@@ -135,6 +164,12 @@ class TreeSampler:
                 if not path.startswith(self._run_path):
                     sizes[inode] = max(sizes.get(inode, 0), int(end, 16) - int(start, 16))
         return sum(sizes.values())
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return False
 
 
 def _is_watcher(process: psutil.Process) -> bool:

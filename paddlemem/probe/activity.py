@@ -55,6 +55,10 @@ class Activity:
     def steps(self) -> int:
         return self._counts[self.step_source] if self.step_source else 0
 
+    @property
+    def is_evaluating(self) -> bool:
+        return self._evaluation is not None and self._evaluation.is_confirmed
+
     def totals(self) -> list[PhaseTotal]:
         return [PhaseTotal(phase, n, spent_s, peak or None) for phase, (n, spent_s, peak) in list(self._totals.items())]
 

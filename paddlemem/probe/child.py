@@ -45,7 +45,14 @@ def _start(run_path: str, package_parent: str, role: Role) -> None:
     if Probe.active or not folder.scratch.exists():
         return
     probe = Probe(folder, role)
-    atexit.register(probe.stop)
+
+    def stop() -> None:
+        # Python keeps the exception that ended the program.
+        if Probe.active is probe and (error := getattr(sys, "last_value", None)) and not hasattr(sys, "ps1"):
+            probe.failed(error)
+        probe.stop()
+
+    atexit.register(stop)
     # After `pip install -t`, memray lies beside paddlemem and is not on this program's path.
     sys.path.append(package_parent)
     try:

@@ -4,6 +4,8 @@ import signal
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from paddlemem.errors import MemoryLimitError
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -21,6 +23,8 @@ class Guard:
             return None
         try:
             return work(*args, **kwargs)
+        except MemoryLimitError:
+            raise
         except Exception as error:
             if not _was_raised_by_a_signal_handler(error):
                 self.is_on = False

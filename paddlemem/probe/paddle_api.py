@@ -1,11 +1,13 @@
 """Where paddlemem hooks into Paddle for the whole run. Checked on Paddle 2.6.2 and 3.3.1."""
 
+import functools
 import importlib
 import os
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from paddlemem.probe.activity import Activity
+from paddlemem.probe.guard import Guard
+from paddlemem.probe.patches import Patches
 from paddlemem.probe.wrapping import Call, Wrapper
 
 
@@ -73,14 +75,35 @@ def rank_in_job() -> tuple[int, int] | None:
     return (int(rank), int(world_size)) if rank.isdecimal() and world_size.isdecimal() and int(world_size) > 1 else None
 
 
-def hook_workers(paddle: Any, wrapper: Wrapper, batch_made: Callable[[int, dict[str, object]], None]) -> None:
-    """Forked workers inherit this patch. `batch_made` gets the worker's number, and what makes its batches."""
+class LoaderListener(Protocol):
+    def batch_starting(self, worker: int, indices: object) -> None: ...
+    def batch_made(self, worker: int, roots: dict[str, object]) -> None: ...
+    def batch_failed(self, error: Exception, in_worker: bool) -> None: ...
 
-    def after_fetch(call: Call) -> None:
-        if worker := paddle.io.get_worker_info():
-            parts = vars(call.args[0])
-            batch_made(worker.id, {name: parts.get(name) for name in ("dataset", "collate_fn", "dataset_iter")})
+
+def hook_loaders(paddle: Any, patches: Patches, guard: Guard, listener: LoaderListener) -> None:
+    """Forked workers inherit this patch. No compiler ever meets a fetcher, so it needs no `Wrapper`."""
+
+    def make(original: Any) -> Any:
+        @functools.wraps(original)
+        def paddlemem_hook(fetcher: object, *args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            if worker := paddle.io.get_worker_info():
+                guard.run(listener.batch_starting, worker.id, args[0] if args else None)
+            try:
+                batch = original(fetcher, *args, **kwargs)
+            except StopIteration:
+                raise
+            except Exception as error:
+                guard.run(listener.batch_failed, error, bool(worker))
+                raise
+            if worker:
+                roots = {name: vars(fetcher).get(name) for name in ("dataset", "collate_fn", "dataset_iter")}
+                guard.run(listener.batch_made, worker.id, roots)
+            return batch
+
+        return paddlemem_hook
 
     fetchers = importlib.import_module("paddle.io.dataloader.fetcher")
     for fetcher in (fetchers._MapDatasetFetcher, fetchers._IterableDatasetFetcher):
-        wrapper.wrap(fetcher, "fetch", after_fetch)
+        patches.replace(fetcher, "fetch", make)

@@ -1,5 +1,7 @@
 """The probe of one process: puts the parts together, and runs the thread that looks between steps."""
 
+import contextlib
+import dataclasses
 import math
 import os
 import platform
@@ -14,10 +16,13 @@ from paddlemem.probe import counters, stacks
 from paddlemem.probe.activity import Activity
 from paddlemem.probe.allocator import Allocator
 from paddlemem.probe.clock import BusyClock
+from paddlemem.probe.dying.failures import failure_of, whole_numbers
+from paddlemem.probe.dying.witness import Witness
 from paddlemem.probe.guard import Guard
+from paddlemem.probe.headroom import Headroom
 from paddlemem.probe.holders import Holders
 from paddlemem.probe.ops.windows import OpWindows
-from paddlemem.probe.paddle_api import Hooks, hook_workers, rank_in_job
+from paddlemem.probe.paddle_api import Hooks, hook_loaders, rank_in_job
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.recorder import LONGEST_GAP_S, RESOLUTION, Recorder
 from paddlemem.probe.schedule import Progress, Schedule
@@ -27,6 +32,7 @@ from paddlemem.probe.wrapping import Wrapper
 from paddlemem.run.code import CellSource, UserCode
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, RankFound, Reading, Role
+from paddlemem.run.remains import BatchBegun, batch_file, overwrite
 
 if TYPE_CHECKING:
     from paddlemem.probe.windows import Windows
@@ -45,6 +51,7 @@ _STALLED_AFTER_STEPS = 3
 # Without steps, censuses begin after this many calls of a model, or this much work.
 _LOOP_MODEL_CALLS = 2
 _LOOP_S = 0.5
+_MOST_BATCH_FAILURES = 100
 
 
 class Probe:
@@ -71,10 +78,14 @@ class Probe:
         self._stopping = threading.Event()
         self._is_idle = False
         self._looked_s = 0.0
+        self._witness = Witness(folder, self._activity, self._code, self._note)
+        self._headroom = Headroom(folder) if folder.manifest.guard else None
+        self._batch_failures = 0
 
     def start(self) -> None:
         Probe.active = self
         self._journal.add(ProcessStarted(self._folder.now_s(), os.getpid(), self._role, platform.python_version()))
+        self._witness.start(with_tail=self._role != "worker")
         if self._folder.manifest.lines:
             Guard("lines", self._note).run(self._start_windows)
         self._patches.when_imported("paddle", lambda paddle: self._step_guard.run(self._hook, paddle))
@@ -114,7 +125,8 @@ class Probe:
                 self._windows.close()  # it saw only the set-up, and the next step is for the op tracer
             if rank := rank_in_job():
                 self._journal.add(RankFound(self._folder.now_s(), *rank))
-        self._tell_ops(OpWindows.step_ended, self._recorder.take_highest_bytes(), self._clock.busy_s)
+        highest_bytes = self._recorder.take_highest_bytes()
+        self._tell_ops(OpWindows.step_ended, highest_bytes, self._clock.busy_s)
         self._follow(self._recorder.step_ended(resident_bytes))
         if self._activity.steps > 1 and self._may_take_census():
             self._holders.take_if_due(self._progress(), self._level_bytes(), self._is_after_span)
@@ -122,6 +134,9 @@ class Probe:
         if self._windows:
             self._windows.schedule.step_ended(resident_bytes or 0)
             self._windows.step_ended()
+        if self._headroom:
+            device_bytes = highest_bytes if self._recorder.device_bytes else None
+            self._headroom.check(self._activity.steps, resident_bytes, device_bytes)
         self._tell_ops(OpWindows.step_starting)
 
     def forward_ended(self) -> None:
@@ -174,31 +189,51 @@ class Probe:
         self._journal.add(PaddleFound(self._folder.now_s(), str(paddle.__version__)))
         self._recorder.allocator = allocator = Allocator(paddle, self._folder.now_s, self._journal.add)
         Hooks(paddle, self._activity, Wrapper(paddle, self._patches, self._step_guard, self._folder.now_s)).install()
-        wrapper = Wrapper(paddle, self._patches, self._worker_guard, self._folder.now_s)
-        hook_workers(paddle, wrapper, self._worker_made_batch)
+        hook_loaders(paddle, self._patches, self._worker_guard, self)
+        self._witness.paddle_imported()
         if self._folder.manifest.ops:
             Guard("ops", self._note).run(self._start_ops, paddle, allocator)
 
     def _start_ops(self, paddle: ModuleType, allocator: Allocator) -> None:
-        def code() -> UserCode:
-            return UserCode.of_this_process(self._cells())
-
-        self._ops = ops = OpWindows(paddle, allocator, self._activity, self._journal, code, self._is_memray_on)
+        self._ops = ops = OpWindows(paddle, allocator, self._activity, self._journal, self._code, self._is_memray_on)
         self._recorder.own_heap_bytes = lambda: ops.tracer.heap_bytes
         self._tell_ops(OpWindows.await_first_model)
 
-    def _worker_made_batch(self, number: int, roots: dict[str, object]) -> None:
+    def _code(self) -> UserCode:
+        return UserCode.of_this_process(self._cells())
+
+    def failed(self, error: BaseException) -> None:
+        """The program or the cell ends with it."""
+        failure = Guard("last_words", self._note).run(failure_of, error, self._folder.now_s(), self._code())
+        if failure:
+            self._journal.add(failure)
+
+    def batch_starting(self, worker: int, indices: object) -> None:
+        with contextlib.suppress(OSError):
+            begun = BatchBegun(os.getpid(), whole_numbers(indices))
+            overwrite(batch_file(self._folder.scratch, os.getppid(), worker), begun)
+
+    def batch_failed(self, error: Exception, in_worker: bool) -> None:
+        """At once and to a file of its own, since a worker has no journal and may be ended next."""
+        if self._batch_failures < _MOST_BATCH_FAILURES and self._folder.scratch.is_dir():
+            self._batch_failures += 1
+            failure = failure_of(error, self._folder.now_s(), self._code(), in_loader=True)
+            failure = dataclasses.replace(failure, worker_of=os.getppid() if in_worker else None)
+            self._folder.journal(f"loader-{os.getpid()}").write(failure)
+
+    def batch_made(self, worker: int, roots: dict[str, object]) -> None:
         """Runs in a worker. The first stands for the rest, and is probed in epochs 1, 2, 4, 8 and so on."""
         if Probe.active is self and not self._stopping.is_set():
             # It was spawned, and so has a whole probe, of which only this hook is to stay.
             self._step_guard.is_on = False
             self._stopping.set()
             self._thread.join()
+            self._witness.stop()
             if self._ops:
                 self._ops.drop()
             if self._windows:
                 self._windows.stop()
-        if self._worker_probe is None and number == 0 and (self._activity.epochs + 1).bit_count() == 1:
+        if self._worker_probe is None and worker == 0 and (self._activity.epochs + 1).bit_count() == 1:
             self._worker_probe = WorkerProbe(self._folder, self._cells, with_lines=self._windows is not None)
         if self._worker_probe:
             self._worker_probe.batch_made(roots)
@@ -229,6 +264,9 @@ class Probe:
                     self._release()
                     return
                 self._disk_guard.run(self._journal.flush)
+                self._witness.beat()
+                if self._headroom:
+                    self._headroom.read()
         self._recorder.write_pending_steps()
         self._recorder.write_totals()
         self._look_guard.run(self._recorder.look)
@@ -241,6 +279,7 @@ class Probe:
         if self._windows:
             self._windows.stop()
         self._patches.undo()
+        self._witness.stop()
         Probe.active = None
 
     def _tick_s(self) -> float:
@@ -273,6 +312,7 @@ class Probe:
         """No thread survives a fork, so the child's copy of the probe only gets out of the way."""
         Probe.active = None
         self._step_guard.is_on = False
+        self._witness.forked()
         if self._ops:
             self._ops.drop()
 

@@ -24,6 +24,7 @@ _SHORT_OF_MEMORY = "short-of-memory"
 class RunFolder:
     path: Path
     manifest: Manifest
+    is_cut: bool = False  # the manifest is, and a blank one stands in
 
     @classmethod
     def create(cls, output: str | os.PathLike[str] | None, manifest: Manifest) -> "RunFolder":
@@ -49,6 +50,9 @@ class RunFolder:
         path, shown = Path(os.path.expanduser(given)), repr(os.fspath(given))
         try:
             text = (path / _MANIFEST).read_bytes()
+            if _is_cut(text) and any(path.glob("*.jsonl")):
+                blank = Manifest(FORMAT, path.resolve().name, (), 0.0, 0.0, "", {}, None, "en", True, False)
+                return cls(path.resolve(), blank, is_cut=True)
             fields = json.loads(text)
             version = fields.get("format") if isinstance(fields, dict) else None
             if isinstance(version, int) and version > FORMAT:
@@ -89,6 +93,10 @@ class RunFolder:
             flag.touch() if is_short else flag.unlink()
 
     @property
+    def room(self) -> Path:
+        return self.scratch / "room"
+
+    @property
     def live_view(self) -> Path:
         """The watcher's latest rendering. The last one outlives the scratch folder, until it has been shown."""
         return self.path / ".view.json"
@@ -127,7 +135,10 @@ class Journal:
             if lines := [encode_record(self._queued.popleft()) for _ in range(len(self._queued))]:
                 # Unbuffered, so that a forked child inherits nothing that it could write a second time.
                 with open(self._path, "ab", buffering=0) as file:
-                    file.write("".join(lines).encode())
+                    data = "".join(lines).encode()
+                    # A full disk takes a part without complaint, and refuses the rest.
+                    while data := data[file.write(data) :]:
+                        pass
 
     def write(self, record: Record) -> None:
         self.add(record)
@@ -142,6 +153,15 @@ def replace_file(path: Path, text: str) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _is_cut(manifest: bytes) -> bool:
+    start = b'{"format":%d,' % FORMAT
+    try:
+        json.loads(manifest)
+    except ValueError:
+        return start.startswith(manifest[: len(start)])
+    return False
 
 
 def _make_folder(given: Path) -> Path:

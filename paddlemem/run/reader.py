@@ -10,9 +10,12 @@ from paddlemem.errors import PaddlememError
 from paddlemem.run import records
 from paddlemem.run.codec import decode_record
 from paddlemem.run.folder import RunFolder
+from paddlemem.run.owner import is_gone
+from paddlemem.run.remains import Remains
 
 # Recorders write every second or so. A folder that is silent for this long has none left.
 _ABANDONED_AFTER_S = 30.0
+_SILENT_WITHOUT_OWNER_S = 1.5
 
 
 @dataclass
@@ -48,6 +51,14 @@ class Run:
     ending: records.Ending | None = None
     cards: records.CardsFound | None = None
     card_samples: dict[str, list[records.CardSample]] = field(default_factory=dict)  # by UUID
+    failures: list[records.Failure] = field(default_factory=list)
+    last_words: dict[int, records.LastWords] = field(default_factory=dict)  # by pid
+    ends: list[records.ProcessEnded] = field(default_factory=list)
+    oom_kills: list[records.OomKills] = field(default_factory=list)
+    hangs: set[int] = field(default_factory=set)  # the pids that hang now
+    have_hung: set[int] = field(default_factory=set)
+    leftovers: records.Leftovers | None = None
+    folder: str = ""
 
     @property
     def duration_s(self) -> float:
@@ -60,7 +71,7 @@ class Run:
 class RunReader:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self._run = Run(folder.manifest)
+        self._run = Run(folder.manifest, folder=str(folder.path))
         self._offsets: dict[Path, int] = {}
         self._logs: dict[Path, ProcessLog] = {}
 
@@ -97,8 +108,28 @@ class RunReader:
                 run.notes.append(record)
             case records.Ending():
                 run.ending = run.ending or record
-            case _ if path in self._logs:
+            case _ if not _add_to_ending(run, record) and path in self._logs:
                 _add_to_log(self._logs[path], record)
+
+
+def _add_to_ending(run: Run, record: records.Record) -> bool:
+    match record:
+        case records.Failure():
+            run.failures.append(record)
+        case records.LastWords():
+            run.last_words[record.pid] = record
+        case records.ProcessEnded():
+            run.ends.append(record)
+        case records.OomKills():
+            run.oom_kills.append(record)
+        case records.Hang():
+            run.have_hung.add(record.pid)
+            (run.hangs.discard if record.is_over else run.hangs.add)(record.pid)
+        case records.Leftovers():
+            run.leftovers = record
+        case _:
+            return False
+    return True
 
 
 def _add_to_log(log: ProcessLog, record: records.Record) -> None:
@@ -161,6 +192,14 @@ def read_run(folder: RunFolder) -> Run:
         last_write = max((path.stat().st_mtime for path in folder.journals()), default=folder.manifest.started_unix_s)
     except OSError as error:
         raise PaddlememError(f"cannot read {error.filename!r}: {error.strerror}") from None
-    if run.ending is None and (time.time() - last_write > _ABANDONED_AFTER_S or not folder.scratch.exists()):
+    silent_s = time.time() - last_write
+    is_abandoned = silent_s > (_SILENT_WITHOUT_OWNER_S if is_gone(folder.manifest.owner) else _ABANDONED_AFTER_S)
+    if run.ending is None and (is_abandoned or not folder.scratch.exists()):
         run.ending = records.Ending(run.duration_s, "lost")
+    if run.ending and is_abandoned:
+        # The watcher died too, before it could take these in.
+        found = (remains.last_words(is_gone=True) for remains in Remains.all_in(folder.scratch))
+        run.last_words |= {words.pid: words for words in found if words}
+    if folder.is_cut:
+        run.notes.append(records.Note(0, "manifest_cut"))
     return run

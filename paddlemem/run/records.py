@@ -34,6 +34,9 @@ class Manifest:
     native: bool = False
     machine: str | None = None  # given where the run is one machine's part of a job
     ops: bool = True
+    guard: bool = False
+    tail: bool = True
+    owner: str | None = None  # tells on the same machine whether the process that started the run is still there
 
 
 @dataclass(frozen=True)
@@ -324,6 +327,83 @@ class Note:
 
 
 @dataclass(frozen=True)
+class ThreadStack:
+    name: str
+    ident: int
+    frames: tuple[Frame, ...]  # outermost first
+    has_failed: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An exception that ended a program or a cell, or that a dataset raised."""
+
+    at_s: float
+    pid: int
+    exception: str
+    message: str
+    frames: tuple[Frame, ...]
+    in_loader: bool
+    samples: tuple[int, ...]
+    transform: str | None
+    worker_of: int | None = None
+
+
+@dataclass(frozen=True)
+class LastWords:
+    """Written only when a run fails or hangs."""
+
+    at_s: float  # of the process's last sign of life
+    pid: int
+    steps: int
+    is_evaluating: bool
+    has_vanished: bool  # it is gone, and did not stop its probe
+    output: str  # the end of descriptors 1 and 2
+    fault: str  # faulthandler's first line
+    threads: tuple[ThreadStack, ...]  # at the fault, or else at `at_s`
+
+
+@dataclass(frozen=True)
+class ProcessEnded:
+    """Only a failure is written, and only if its status could be read."""
+
+    at_s: float
+    pid: int
+    worker_of: int | None
+    code: int  # minus the signal's number
+    samples: tuple[int, ...]  # the batch that a worker had last begun
+
+
+@dataclass(frozen=True)
+class OomKills:
+    """The kernel's count, at the start and whenever it changes."""
+
+    at_s: float
+    count: int
+
+
+@dataclass(frozen=True)
+class Hang:
+    at_s: float
+    pid: int
+    is_over: bool
+
+
+@dataclass(frozen=True)
+class Orphan:
+    pid: int
+    started_unix_s: float
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    at_s: float
+    orphans: tuple[Orphan, ...]
+    shm_files: tuple[str, ...]
+    shm_bytes: int
+
+
+@dataclass(frozen=True)
 class Ending:
     at_s: float
     how: Literal["finished", "exception", "interrupt", "exit", "signal", "lost"]
@@ -350,5 +430,11 @@ Record = (
     | CellMark
     | CellEnded
     | Note
+    | Failure
+    | LastWords
+    | ProcessEnded
+    | OomKills
+    | Hang
+    | Leftovers
     | Ending
 )

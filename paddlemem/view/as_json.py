@@ -15,7 +15,9 @@ from paddlemem.analysis.findings import (
     StepPeak,
     Suspect,
 )
-from paddlemem.run.records import CensusTaken, Ending, Frame
+from paddlemem.crashlog.diagnosis import Diagnosis
+from paddlemem.run.records import CensusTaken, Frame
+from paddlemem.view.crash_words import Crash, explain_log
 from paddlemem.view.messages import Messages
 from paddlemem.view.wording import put_into_words
 
@@ -49,7 +51,7 @@ def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
         "ops": [_op(op, peak.place) for peak in _one_for_each_place(findings) for op in peak.ops] or None,
         "step_peaks": [_step_peak(peak) for peak in findings.step_peaks],
         "advice": [_advice(advice) for advice in findings.advice],
-        "ending": findings.ending and _ending(findings.ending, findings.steps),
+        "ending": _ending(findings, words.crash),
         "notes": list(words.notes),
         "versions": findings.versions,
     }
@@ -80,7 +82,7 @@ def _suspect(suspect: Suspect) -> dict[str, Any]:
         "cell": suspect.rerun and suspect.rerun.cell,
         "kept_at": suspect.kept_at and _place(suspect.kept_at),
         "allocated_at": suspect.allocated_at and _place(suspect.allocated_at),
-        "stack": None if stack is None else [{**_place(f), "function": f.function, "source": f.source} for f in stack],
+        "stack": None if stack is None else _stack(stack),
     }
 
 
@@ -146,14 +148,37 @@ def _place(frame: Frame) -> dict[str, Any]:
     return {"file": frame.file, "line": frame.line}
 
 
-def _ending(ending: Ending, steps: int | None) -> dict[str, Any]:
-    """The cause of a failure is not looked into, so it is never given as certain."""
-    if ending.how == "finished":
-        return {"cause": "none", "certain": True, "facts": {}}
-    facts = {"last_step": steps, "signal": ending.detail if ending.how == "signal" else None}
-    is_interrupt = ending.how == "interrupt"
+def _ending(findings: Findings, crash: Crash | None) -> dict[str, Any] | None:
+    death = findings.death
+    if not (death and crash):
+        return {"cause": "none", "certain": True, "facts": {}} if findings.ending else None
+    left = death.leftovers
     return {
-        "cause": "interrupted" if is_interrupt else "other-crash",
-        "certain": is_interrupt,
-        "facts": {key: value for key, value in facts.items() if value is not None},
+        **_diagnosis(death.diagnosis, crash),
+        "rank": death.rank,
+        "threads": [{"name": t.name, "failed": t.has_failed, "stack": _stack(t.frames)} for t in death.threads],
+        "leftovers": left and {"pids": [orphan.pid for orphan in left.orphans], "shm_files": list(left.shm_files)},
     }
+
+
+def log_as_json(found: Diagnosis, say: Messages) -> dict[str, Any]:
+    growth = found.growth and vars(found.growth).copy()
+    return {**_diagnosis(found, explain_log(found, say)), "growth": growth, "log": found.source}
+
+
+def _diagnosis(found: Diagnosis, crash: Crash) -> dict[str, Any]:
+    facts = {**vars(found.facts), "samples": found.facts.samples and list(found.facts.samples)}
+    return {
+        "cause": found.cause,
+        "certain": found.is_certain,
+        "facts": {key: value for key, value in facts.items() if value is not None},
+        "request": found.request,
+        "summary": crash.why,
+        "next": crash.next_step or None,
+        "evidence": [vars(quote).copy() for quote in found.quotes],
+        "native_stack": list(found.native_frames),
+    }
+
+
+def _stack(frames: Sequence[Frame]) -> list[dict[str, Any]]:
+    return [{**_place(frame), "function": frame.function, "source": frame.source} for frame in frames]

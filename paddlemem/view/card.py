@@ -20,6 +20,7 @@ def render_snapshot(findings: Findings, lang: str, report: str | None) -> Snapsh
     say = Messages(lang)
     words = put_into_words(findings, say)
     steps = [step_drawing(peak, say, _MOST_OPS) for peak in findings.step_peaks[:_MOST_STEPS] if findings.ending]
+    crash = words.crash
     return Snapshot(
         is_final=findings.ending is not None,
         verdict=findings.verdict,
@@ -29,4 +30,5 @@ def render_snapshot(findings: Findings, lang: str, report: str | None) -> Snapsh
         figure_json=json.dumps(timeline_figure(findings, say), separators=(",", ":")),
         text=render_summary(findings, say, report),
         steps_json=json.dumps(steps, separators=(",", ":")),
+        alerts=tuple(filter(None, [words.warning, say.join(crash.why, crash.next_step) if crash else None])),
     )

@@ -13,3 +13,4 @@ class Snapshot:
     figure_json: str
     text: str
     steps_json: str = "[]"  # for steps.js, once the run is over
+    alerts: tuple[str, ...] = ()  # what cannot wait for the end

@@ -11,6 +11,7 @@ from rich.text import Text
 from paddlemem.analysis.findings import Findings, Line
 from paddlemem.analysis.series import interpolate
 from paddlemem.view import chart, units
+from paddlemem.view.crash_words import Crash
 from paddlemem.view.messages import Messages
 from paddlemem.view.sections import Section
 from paddlemem.view.wording import Row, Wording, place, put_into_words
@@ -29,12 +30,14 @@ def render_summary(findings: Findings, say: Messages, report: str | None) -> str
     sections = [_section_text(section) for section in words.cards]
     sections += [_section_text(section, most_tables=1) for section in words.steps if findings.devices]
     last_lines = [*filter(None, [words.peak]), *([f"{say('report.at')} {report}"] if report else [])]
-    return join_blocks(*_summary_blocks(findings, words, say), *sections, "\n".join(last_lines))
+    crash = crash_text(words.crash, with_all_stacks=False) if words.crash else ""
+    return join_blocks(crash, *_summary_blocks(findings, words, say), *sections, "\n".join(last_lines))
 
 
 def render_whole(findings: Findings, say: Messages) -> str:
     words = put_into_words(findings, say)
-    blocks = _summary_blocks(findings, words, say)
+    blocks = [crash_text(words.crash, with_all_stacks=True)] if words.crash else []
+    blocks += _summary_blocks(findings, words, say)
     for row in words.rows:
         if row.stack:
             frames = [f"  {place(f)} {f.function}" + (f"\n      {f.source}" if f.source else "") for f in row.stack]
@@ -47,6 +50,17 @@ def render_whole(findings: Findings, say: Messages) -> str:
     if words.phases:
         blocks.append(text_table([[say(f"column.{key}") for key in ("phase", "count", "time")], *words.phases]))
     return join_blocks(*blocks, text_table(words.facts))
+
+
+def crash_text(crash: Crash, with_all_stacks: bool) -> str:
+    """A Python stack is left out of a summary, since the program has usually just printed it."""
+    stacks = [stack for stack in crash.stacks if with_all_stacks or stack.is_native]
+    return join_blocks(
+        "\n".join(filter(None, [f"paddlemem [{crash.badge}] {crash.why}", crash.next_step, crash.leftovers])),
+        text_table(crash.facts),
+        "\n".join(f"  | {quote}" for quote in crash.quotes),
+        *("\n  ".join([stack.title, *stack.lines]) for stack in stacks),
+    )
 
 
 def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[str]:
@@ -68,7 +82,7 @@ def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[s
         for row in words.rows
     ]
     headings = [say(f"column.{key}") for key in ("growth", "where", "holder")]
-    verdict = "\n".join([f"paddlemem [{words.badge}] {words.headline}", *words.notes])
+    verdict = "\n".join([f"paddlemem [{words.badge}] {words.headline}", *filter(None, [words.warning]), *words.notes])
     rank_headings = [*(say(f"column.{key}") for key in ("rank", "verdict", "steps", "growth", "peak")), ""]
     ranks = text_table([rank_headings, *(cells for cells, _ in words.ranks)]) if words.ranks else ""
     return [

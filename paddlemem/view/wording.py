@@ -8,6 +8,7 @@ from paddlemem.analysis import thresholds
 from paddlemem.analysis.findings import Advice, Amount, Findings, NoGradAdvice, Rank, Remainder, Suspect
 from paddlemem.run.records import Frame
 from paddlemem.view import holder_words, units
+from paddlemem.view.crash_words import Crash, explain_death
 from paddlemem.view.messages import Messages
 from paddlemem.view.sections import Section
 from paddlemem.view.step_words import advice_sentence, step_section, unfinished_step
@@ -52,6 +53,8 @@ class Wording:
     advice: tuple[str, ...]
     cards: tuple[Section, ...]
     steps: tuple[Section, ...]
+    crash: Crash | None
+    warning: str
 
 
 def put_into_words(findings: Findings, say: Messages) -> Wording:
@@ -77,6 +80,8 @@ def put_into_words(findings: Findings, say: Messages) -> Wording:
         advice=tuple(advice_sentence(advice, say) for advice in findings.advice if _is_pressing(advice)),
         cards=card_sections(findings.devices, say),
         steps=_step_sections(findings, say, notes),
+        crash=explain_death(findings.death, findings.suspects, say) if findings.death else None,
+        warning=say("limit.near") if _is_limit_near(findings) else "",
     )
 
 
@@ -88,7 +93,15 @@ def headline(findings: Findings, say: Messages) -> str:
     if findings.verdict == "stable":
         no_leak = say("verdict.stable" if findings.ending else "verdict.stable_so_far", extent=extent)
         return say.join(no_leak, say(f"stable.{findings.reason}"))
-    key = f"verdict.{findings.reason}"
+    key, death = f"verdict.{findings.reason}", findings.death
+    # Asking for a longer run makes no sense.
+    if (
+        findings.verdict == "inconclusive"
+        and death
+        and death.diagnosis.cause != "interrupted"
+        and not findings.suspects
+    ):
+        return say("verdict.died_early")
     if rise is None:
         return say(key, extent=extent, steps=thresholds.MIN_STEPS, seconds=f"{thresholds.MIN_BUSY_S:g}")
     during = say("during", phase=say(f"phase.{rise.phase}")) if rise.phase else ""
@@ -102,6 +115,12 @@ def headline(findings: Findings, say: Messages) -> str:
 
 def place(frame: Frame) -> str:
     return f"{frame.file}:{frame.line}"
+
+
+def _is_limit_near(findings: Findings) -> bool:
+    forecast = findings.rise.forecast if findings.rise and not (findings.ending or findings.is_guarded) else None
+    is_sure = findings.verdict == "leak" or (forecast is not None and forecast.latest_s < findings.duration_s)
+    return forecast is not None and is_sure and forecast.earliest_s < thresholds.LIMIT_WARNING_S
 
 
 def _is_pressing(advice: Advice) -> bool:
@@ -223,9 +242,8 @@ def _remainder_row(remainder: Remainder, say: Messages) -> Row:
 
 
 def _notes(findings: Findings, say: Messages) -> tuple[str, ...]:
-    ending = findings.ending
-    notes = [say(f"ending.{ending.how}", detail=ending.detail)] if ending and ending.how != "finished" else []
-    if ending and ending.how != "finished" and (unfinished := [p for p in findings.step_peaks if not p.is_whole]):
+    notes = []
+    if findings.death and (unfinished := [p for p in findings.step_peaks if not p.is_whole]):
         notes.append(unfinished_step(unfinished[0], say))
     notes += [crowding_warning(crowding, say) for crowding in findings.crowdings]
     for note in findings.notes:

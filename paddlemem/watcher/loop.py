@@ -16,7 +16,10 @@ from paddlemem.run.codec import decode_record, to_json
 from paddlemem.run.folder import RunFolder, replace_file
 from paddlemem.run.reader import Run, RunReader
 from paddlemem.run.records import Ending, MachineSample, Note
+from paddlemem.run.remains import overwrite
+from paddlemem.run.room import Room
 from paddlemem.watcher.cards import CardSampler
+from paddlemem.watcher.deaths import Deaths
 from paddlemem.watcher.spawn import spawn
 
 _SHORTEST_SAMPLE_GAP_S = 0.05
@@ -46,6 +49,9 @@ class Watcher:
         self._limit = LimitReader(folder.manifest.limit_bytes)
         self._cards = CardSampler(folder, self._journal, self._tree.pids)
         self._finishing = threading.Event()
+        self._deaths = Deaths(folder, self._journal, self._tree, self._limit)
+        self._deaths_guard = Guard("last_words", self._note)
+        self._device_room_bytes: int | None = None
 
     def watch(self) -> None:
         """Samples first, before any slow import, since the run waits for that sample."""
@@ -72,6 +78,7 @@ class Watcher:
         if card_thread.is_alive():
             card_thread.join(_DRIVER_WAIT_S)
         if self._folder.scratch.exists():
+            self._deaths_guard.run(self._deaths.finish, self._reader.read())
             Guard("writing", self._note).run(self._write_result, is_awaited=run.ending is not None)
             shutil.rmtree(self._folder.scratch, ignore_errors=True)
 
@@ -79,11 +86,15 @@ class Watcher:
         viewing, next_view = Guard("view", self._note), 0.0
         while True:
             is_deserted = not (self._root.is_alive() or self._owner.is_alive())
+            if is_deserted:
+                self._deaths_guard.run(self._deaths.sample)  # before its parent collects it
             run = self._reader.read()
             self._tree.rank_pids = frozenset(log.pid for log in run.processes if log.rank)
             self._cards.logs = tuple(run.processes)
             if run.ending or is_deserted or not self._folder.scratch.exists():
                 return run
+            if self._deaths_guard.run(self._deaths.look_for_hangs):
+                Guard("writing", self._note).run(self._write_report)
             if (started := time.monotonic()) >= next_view:
                 cpu_started = time.thread_time()
                 viewing.run(self._write_view, run)
@@ -96,27 +107,39 @@ class Watcher:
         from paddlemem.view.card import render_snapshot
 
         share = run.manifest.share
-        snapshot = render_snapshot(analyse(run, share), run.manifest.lang, self._folder.report_label(share))
+        findings = analyse(run, share)
+        self._device_room_bytes = min(filter(None, (device.room_bytes for device in findings.devices)), default=None)
+        snapshot = render_snapshot(findings, run.manifest.lang, self._folder.report_label(share))
         replace_file(self._folder.live_view, to_json(snapshot))
 
-    def _write_result(self, is_awaited: bool) -> None:
+    def _write_report(self) -> Run:
         from paddlemem.view.report import render_report
 
+        run = self._reader.read()
+        replace_file(self._folder.report, render_report([run], run.manifest.lang, run.manifest.share))
+        return run
+
+    def _write_result(self, is_awaited: bool) -> None:
         if not is_awaited:
             self._journal.write(Ending(self._reader.read().duration_s, "lost"))
             self._folder.live_view.unlink(missing_ok=True)
-        run = self._reader.read()
-        replace_file(self._folder.report, render_report([run], run.manifest.lang, run.manifest.share))
+        run = self._write_report()
         if is_awaited:
             self._write_view(run)
 
     def _sample(self) -> None:
+        self._deaths_guard.run(self._deaths.sample)
         if groups := self._tree.sample():
             limit = self._limit.read(sum(group.pss_bytes for group in groups))
             at_s, shm_bytes = self._folder.now_s(), self._tree.shm_bytes()
             sample = MachineSample(at_s, groups, shm_bytes, limit.limit_bytes, limit.source, limit.available_bytes)
             self._journal.write(sample)
             self._folder.set_short_of_memory(limit.available_bytes < _SHORT_OF_MEMORY_BYTES)
+            if self._folder.manifest.guard:
+                own = {
+                    str(g.pid): (g.anonymous_bytes or 0) + limit.available_bytes for g in groups if g.role != "worker"
+                }
+                overwrite(self._folder.room, Room(limit.limit_bytes, own, self._device_room_bytes))
 
     def _sample_until_finished(self) -> None:
         while not self._finishing.wait(self._sample_gap_s()):

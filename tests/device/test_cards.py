@@ -171,6 +171,14 @@ def test_a_crowded_card_is_told_before_the_program_starts(two_cards, neighbour, 
     assert "secret" not in before + str(report())
 
 
+@pytest.mark.parametrize(("held_mib", "cause"), [(14_000, "device-occupied"), (1000, "device-oom")])
+def test_a_full_card_is_put_down_to_whoever_holds_it(two_cards, neighbour, held_mib, cause):
+    use_card(0, neighbour, held_mib)
+    error = "raise MemoryError('Out of memory error on GPU 0. Cannot allocate 2.000000MB memory on GPU 0')"
+    execute(*PADDLEMEM, "run", "-o", "run", write_script(paced(TRAINING.format("0, 0", f"if step == 40: {error}"))))
+    assert report()["ending"]["cause"] == cause
+
+
 @pytest.mark.gpu
 def test_a_real_card_is_split_into_the_run_and_a_neighbour(gpu):
     holding = "import paddle; kept = paddle.ones([2**28]); print(flush=True); input()"

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 from tests.device.test_ops import profile
-from tests.support import MIB, line_of
+from tests.support import MIB, PADDLEMEM, execute, line_of, report, write_script
 
 TRAINING = """\
 import time, numpy as np, paddle
@@ -58,3 +60,29 @@ def test_a_pool_that_grows_with_ever_larger_temporaries_is_no_leak(device):
     found = profile(TRAINING + "    paddle.to_tensor(np.ones([step + 1, 2**14], 'float32'))\n", device)
     assert (found["verdict"], found["suspects"]) == ("stable", [])
     assert "allocator caching or fragmentation" in found["summary"]
+
+
+def fill(code, device, *flags):
+    assert execute(*PADDLEMEM, "run", "-o", "run", *flags, write_script(code.replace("PLACE", device))).returncode == 1
+    return report()["ending"]
+
+
+@pytest.fixture
+def small(device, monkeypatch):
+    monkeypatch.setenv("SIM_DEVICE_MIB", "140")
+    monkeypatch.setenv("FLAGS_gpu_memory_limit_mb", "140")
+    return device
+
+
+def test_the_op_that_meets_a_full_device_is_the_victim_of_the_leak(small):
+    ending = fill(TRAINING.replace("0.01", "0.03") + KEEP_TENSOR + "    open('step', 'w').write(str(step + 1))", small)
+    facts = ending["facts"]
+    assert (ending["cause"], ending["certain"], ending["request"]) == ("device-oom", True, "victim")
+    assert (facts["device"], facts["last_step"]) == (f"{small}:0", int(Path("step").read_text()))
+    assert "The leak is outputs" in ending["summary"]
+
+
+def test_the_guard_stops_before_the_device_is_full(small):
+    ending = fill(TRAINING.replace("0.01", "0.03") + KEEP_TENSOR, small, "--guard")
+    assert (ending["cause"], ending["facts"]["exception"]) == ("device-oom", "MemoryLimitError")
+    assert ending["facts"]["last_step"] > 110

@@ -70,3 +70,14 @@ def test_without_a_limit_it_is_the_ram(read, text):
 
 def test_the_option_overrides_the_cgroup(read):
     assert read("0::/", V2_MOUNT, {"memory.max": 50 * MIB}, override=80 * MIB) == Limit("option", 80 * MIB, 70 * MIB)
+
+
+def test_oom_kills_are_the_cgroups_own_or_else_the_machines(read, tmp_path):
+    read("0::/", V2_MOUNT, {})
+    assert LimitReader(None, tmp_path).oom_kills() is None
+    (tmp_path / "proc/vmstat").write_text("pgfault 9\noom_kill 7\n")
+    assert LimitReader(None, tmp_path).oom_kills() == 7
+    read("0::/", V2_MOUNT, {"memory.events": "oom 5\noom_kill 2\noom_group_kill 0"})
+    assert LimitReader(None, tmp_path).oom_kills() == 2
+    read("4:memory:/", v1_mount("/"), {"memory/memory.oom_control": "oom_kill_disable 0\noom_kill 3"})
+    assert LimitReader(None, tmp_path).oom_kills() == 3

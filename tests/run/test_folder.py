@@ -12,6 +12,7 @@ from paddlemem.run.folder import RunFolder
 from paddlemem.run.reader import RunReader
 from paddlemem.run.records import CellMark
 from tests.analysis.made_up import MANIFEST
+from tests.support import PADDLEMEM, execute, paced
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 
@@ -38,6 +39,27 @@ def test_journals_cut_at_any_byte_still_open(folder, shares):
         whole = journal.read_bytes()
         (folder / journal.name).write_bytes(whole[: int(share * len(whole))])
     assert str(paddlemem.load(folder)).startswith("paddlemem [")
+
+
+@pytest.fixture(scope="module")
+def dead_run(tmp_path_factory):
+    parent = tmp_path_factory.mktemp("dead")
+    code = paced("import os\nkept = []\nfor _ in range(60): paced_step(); kept.append(np.ones(2**17))\nos.abort()")
+    (parent / "train.py").write_text(code)
+    execute(*PADDLEMEM, "run", "-o", "run", "train.py", cwd=parent)
+    return parent / "run"
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.floats(0, 1) | st.just(1), min_size=4, max_size=4))
+def test_a_dead_run_opens_with_any_file_cut_at_any_byte(dead_run, shares):
+    Path("cut").mkdir(exist_ok=True)
+    for file, share in zip(sorted(dead_run.glob("*.json*")), shares, strict=True):
+        whole = file.read_bytes()
+        Path("cut", file.name).write_bytes(whole[: int(share * len(whole))])
+    run = paddlemem.load("cut")
+    assert str(run).startswith("paddlemem [")
+    assert run.to_dict()["ending"]["cause"] == "other-crash"
 
 
 def test_unknown_and_damaged_records_are_skipped(folder):

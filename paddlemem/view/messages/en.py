@@ -305,11 +305,6 @@ MESSAGES = {
     "limit.option": "{size} (set with --limit)",
     "limit.cgroup": "{size} (the container's limit)",
     "limit.ram": "{size} (the machine's RAM)",
-    "ending.interrupt": "The run was interrupted.",
-    "ending.exception": "The run ended with {detail}.",
-    "ending.exit": "The program exited with code {detail}.",
-    "ending.signal": "The program was killed by {detail}.",
-    "ending.lost": "The process vanished before the recording was finished.",
     "note.no_memray": "memray is not installed, so no allocating lines are named.",
     "note.resizes_in_place": (
         "Your code resizes an array in place, which NumPy refuses under tracing, so no allocating lines are named. "

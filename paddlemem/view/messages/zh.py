@@ -255,11 +255,6 @@ MESSAGES = {
     "limit.option": "{size}（由 --limit 指定）",
     "limit.cgroup": "{size}（容器限制）",
     "limit.ram": "{size}（本机内存）",
-    "ending.interrupt": "运行被中断。",
-    "ending.exception": "运行因 {detail} 结束。",
-    "ending.exit": "程序退出码为 {detail}。",
-    "ending.signal": "程序被 {detail} 终止。",
-    "ending.lost": "记录完成之前进程已消失。",
     "note.no_memray": "未安装 memray，因此无法指出分配位置。",
     "note.resizes_in_place": (
         "你的代码会原地 resize 数组，而 NumPy 在被追踪时会拒绝这种操作，因此不指出分配位置。加上 refcheck=False 即可。"

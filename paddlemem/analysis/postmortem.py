@@ -1,0 +1,244 @@
+"""Why a recorded run died. Its texts go through the rules for logs, and the recording settles what those cannot."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from paddlemem.analysis import thresholds
+from paddlemem.analysis.findings import Death, DeviceUse, Findings
+from paddlemem.analysis.series import steps_of
+from paddlemem.crashlog.diagnose import HUGE_SHARE, diagnose_text
+from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Quote, Request
+from paddlemem.crashlog.frames import phase_in
+from paddlemem.crashlog.rules import Strength, rule_for_signal
+from paddlemem.crashlog.signs import signal_of_exit
+from paddlemem.run.reader import ProcessLog, Run
+from paddlemem.run.records import Failure, Frame, LastWords, ProcessEnded, ThreadStack
+
+_FROM_THE_LOADER = ("reader_hidden", "worker_lost", "killed", "shm_full", "signal")
+_LONGEST_QUOTE = 300
+
+
+def death_of(run: Run, leader: ProcessLog | None, findings: Findings) -> Death | None:
+    """None for a run that goes on, or that ended well."""
+    root = next((log for log in run.processes if log.role == "main"), None)
+    trainers = [log for log in run.processes if log is not root and (log is leader or log.rank or log.pid in run.hangs)]
+    found = [death for log in (*trainers, root) if (death := _Inquest(run, log, log is root, findings).death())]
+    if run.ending and run.ending.how == "interrupt":
+        # The interrupt ends the others too, unless one had failed or hung before.
+        found = [death for death in found if death.at_s < run.ending.at_s - thresholds.SAME_FAILURE_S] or found[-1:]
+    first = max(found, key=lambda death: (death.diagnosis.strength, -death.at_s), default=None)
+    return first and replace(first, leftovers=run.leftovers, folder=run.folder)
+
+
+class _Inquest:
+    """Into one process."""
+
+    def __init__(self, run: Run, log: ProcessLog | None, is_root: bool, findings: Findings) -> None:
+        self._run, self._log, self._findings = run, log, findings
+        self._pid = log.pid if log else None
+        self._ending = run.ending if is_root else None
+        self._words: LastWords | None = run.last_words.get(self._pid or 0)
+        self._failure = next((f for f in reversed(run.failures) if f.pid == self._pid and not f.in_loader), None)
+        self._ended = next((each for each in run.ends if each.pid == self._pid), None)
+        known = self._failure or self._ended or self._words
+        self._at_s = known.at_s if known else run.duration_s
+
+    def death(self) -> Death | None:
+        threads = self._words.threads if self._words else ()
+        if self._run.ending is None:
+            found = self._hang() if self._pid in self._run.hangs and self._words else None
+        elif self._ending and self._ending.how == "finished":
+            found = None
+        elif self._failure and not (
+            self._words and self._words.fault and self._failure.exception == "KeyboardInterrupt"
+        ):
+            found, threads = self._exception(self._failure)
+        else:
+            found = self._without_exception()
+        if found is None:
+            return None
+        rank = self._log.rank.rank if self._log and self._log.rank else None
+        is_exact = bool(self._failure or (self._words and self._words.fault))
+        return Death(self._at_s, self._completed(found, threads), rank, threads, is_exact)
+
+    def _hang(self) -> Diagnosis:
+        found = self._from_output()
+        return replace(
+            found, reason="hung", cause="hung", is_certain=True, remarks=("heap",) * (found.cause == "heap-corruption")
+        )
+
+    def _exception(self, failure: Failure) -> tuple[Diagnosis, tuple[ThreadStack, ...]]:
+        found = _from_failure(failure)
+        if found.reason in _FROM_THE_LOADER:
+            hidden = self._in_loader(failure.at_s)
+            remarks = ("queue",) if found.reason == "reader_hidden" else ()
+            if isinstance(hidden, Failure):
+                return replace(_from_failure(hidden), remarks=remarks), (
+                    ThreadStack("DataLoader", 0, hidden.frames, True),
+                )
+            if hidden:
+                found = replace(self._worker_death(hidden), remarks=("worker", *remarks))
+            elif (printed := self._from_output()).strength > found.strength:
+                found = printed
+        return found, (ThreadStack("", 0, failure.frames, has_failed=True),)
+
+    def _in_loader(self, before_s: float) -> Failure | ProcessEnded | None:
+        """The first of the last burst. An earlier one was caught, or the run would not have come this far."""
+        run = self._run
+        events: list[Failure | ProcessEnded] = [failure for failure in run.failures if failure.in_loader]
+        events = [event for event in events if self._pid in (event.pid, event.worker_of)]
+        events += [end for end in run.ends if end.worker_of == self._pid and signal_of_exit(end.code) != "SIGTERM"]
+        events = [event for event in events if event.at_s <= before_s + thresholds.SAME_FAILURE_S]
+        last_s = max((event.at_s for event in events), default=0.0)
+        burst = [event for event in events if event.at_s >= last_s - thresholds.SAME_FAILURE_S]
+        return min(burst, key=lambda event: event.at_s, default=None)
+
+    def _worker_death(self, end: ProcessEnded) -> Diagnosis:
+        name, printed = signal_of_exit(end.code), self._from_output()
+        if name == "SIGKILL":
+            found = self._kill(name, end.at_s)
+            found = replace(found, cause="other-crash") if found.cause == "interrupted" else found
+        elif printed.strength >= Strength.EVENT:
+            found = printed
+        else:
+            found = _from_signal(name) if name and name != "SIGBUS" else diagnose_text("killed by signal: Bus error")
+            found = found if name else Diagnosis("exit", "other-crash", False)
+        facts = replace(found.facts, signal=name, phase="data", samples=end.samples or None)
+        return replace(found, facts=facts, quotes=found.quotes if found is printed else (), strength=Strength.EVENT)
+
+    def _without_exception(self) -> Diagnosis | None:
+        ending, words, how = self._ending, self._words, self._ending.how if self._ending else None
+        if how == "interrupt":
+            return Diagnosis("interrupted", "interrupted", True, strength=Strength.EVENT)
+        if how is None and not (words and words.has_vanished):
+            return None
+        name = (
+            ending.detail if ending and how == "signal" else signal_of_exit(self._ended.code) if self._ended else None
+        )
+        name = name or (signal_of_exit(int(ending.detail)) if ending and ending.detail.isdecimal() else None)
+        printed = self._from_output(with_exceptions=how in ("exit", "exception") and name is None)
+        has_faulted = bool(words and words.fault) or self._pid in self._run.have_hung
+        if has_faulted or (name != "SIGKILL" and (printed.facts.signal or printed.strength > Strength.EXIT)):
+            facts = replace(printed.facts, signal=printed.facts.signal or name)
+            return replace(printed, facts=facts, remarks=("had_hung",) * (self._pid in self._run.have_hung))
+        if name in (None, "SIGKILL") and (name or how in (None, "lost")):
+            return self._kill(name, self._at_s)
+        return _from_signal(name) if name else Diagnosis("exit", "other-crash", False, strength=Strength.EXIT)
+
+    def _kill(self, name: str | None, at_s: float) -> Diagnosis:
+        """`name` is None where the process left no trace, as after SIGKILL or `os._exit`."""
+        run, reach_s = self._run, thresholds.SAME_FAILURE_S
+        counts = run.oom_kills
+        samples = [sample for sample in run.samples if at_s - reach_s <= sample.at_s <= at_s + reach_s]
+        rooms = [sample.available_bytes for sample in samples]
+        # Between two samples memory can go on falling as fast as it did.
+        fall_bytes = max((a - b for a, b in itertools.pairwise(rooms)), default=0)
+        least_bytes = max(thresholds.NO_ROOM_SHARE * samples[-1].limit_bytes, 2 * fall_bytes) if samples else 0
+        facts, strength = Facts(signal=name, available_bytes=min(rooms, default=None)), Strength.EVENT
+        if any(abs(count.at_s - at_s) <= reach_s for count in counts[1:]):
+            return Diagnosis(
+                "oom_killer", "host-oom", True, replace(facts, signal="SIGKILL"), strength=Strength.MESSAGE
+            )
+        if rooms and min(rooms) <= least_bytes:
+            return Diagnosis("killed_at_limit", "host-oom", False, facts, strength=strength)
+        if name is None:
+            return Diagnosis("vanished", "other-crash", False, facts, strength=Strength.LOST_WORKER)
+        if rooms:
+            return Diagnosis("killed_with_room", "interrupted", bool(counts), facts, strength=strength)
+        return Diagnosis("killed", "host-oom", False, facts, strength=strength)
+
+    def _from_output(self, with_exceptions: bool = False) -> Diagnosis:
+        words = self._words
+        found = diagnose_text(f"{words.output}\n{words.fault}\n" if words else "", with_exceptions)
+        quotes = tuple(replace(quote, line=None) for quote in found.quotes)
+        is_sign = found.cause != "none" and found.reason != "unknown"
+        return replace(found, quotes=quotes, remarks=()) if is_sign else Diagnosis("exit", "other-crash", False)
+
+    def _completed(self, found: Diagnosis, threads: Sequence[ThreadStack]) -> Diagnosis:
+        """With what the recording knows better than any text."""
+        words, log = self._words, self._log
+        main = next((t for t in threads if t.has_failed), None) or next(iter(threads), None)
+        frames = main.frames if main else ()
+        line = next((frame for frame in reversed(frames) if frame.is_user_code), None)
+        is_evaluating = bool(words and words.is_evaluating) or self._ends_in_evaluation()
+        is_in_an_op = found.cause not in ("data-error", "interrupted") and bool(main and main.has_failed)
+        device = self._device(found)
+        facts = replace(
+            found.facts,
+            last_step=max(words.steps if words else 0, steps_of(log) if log else 0) or None,
+            phase="evaluation" if is_evaluating else found.facts.phase or phase_in(frames),
+            op=found.facts.op or (_op_called(frames) if is_in_an_op else None),
+            device=device.place if device else found.facts.device,
+            file=line.file if line else None,
+            line=line.line if line else None,
+        )
+        if found.reason == "plug_in_failed" and device and device.reserved_bytes >= (device.room_bytes or 0) / 2:
+            found = replace(found, reason="device_full", is_certain=True)
+        if found.cause in ("device-oom", "device-occupied"):
+            found = self._on_its_card(found, facts)
+        return replace(found, facts=facts, growth=None, request=self._request(found, facts, device))
+
+    def _ends_in_evaluation(self) -> bool:
+        last = self._log.spans[-1] if self._log and self._log.spans and self._failure else None
+        return bool(last and last.phase == "evaluation" and abs(last.end_s - self._at_s) < thresholds.READING_LAG_S)
+
+    def _device(self, found: Diagnosis) -> DeviceUse | None:
+        devices = [device for device in self._findings.devices if found.facts.device in (None, device.place)]
+        return max(devices, key=lambda device: device.highest_bytes, default=None) if "device" in found.cause else None
+
+    def _on_its_card(self, found: Diagnosis, facts: Facts) -> Diagnosis:
+        """A log can only guess whether others held the card."""
+        run, device = self._run, self._device(found)
+        total_bytes = (device and device.card and device.card.total_bytes) or 0
+        others_bytes = (device and device.rest_bytes) or 0
+        if (total_bytes and others_bytes > thresholds.CROWDED_SHARE * total_bytes) or (
+            device is None and self._findings.crowdings
+        ):
+            return replace(found, reason="device_shared", cause="device-occupied", is_certain=True)
+        if found.reason == "device_taken" and (run.cards or facts.last_step):
+            return replace(found, reason="device_full", cause="device-oom", is_certain=True)
+        return found
+
+    def _request(self, found: Diagnosis, facts: Facts, device: DeviceUse | None) -> Request | None:
+        if found.cause not in ("host-oom", "device-oom"):
+            return None
+        findings, on_device = self._findings, found.cause == "device-oom"
+        whole_bytes = (device and device.room_bytes) if on_device else findings.limit_bytes
+        size_bytes, rise = facts.requested_bytes or 0, findings.rise
+        climb_bytes = rise.amount.grown_bytes if rise and (rise.memory == "device") == on_device else 0
+        if size_bytes > climb_bytes and (
+            size_bytes >= HUGE_SHARE * whole_bytes if whole_bytes else found.request == "huge"
+        ):
+            return "huge"
+        has_climbed = climb_bytes > size_bytes and rise is not None and findings.reason != "stairs"
+        return "victim" if has_climbed and (findings.verdict == "leak" or findings.suspects) else None
+
+
+def _from_failure(failure: Failure) -> Diagnosis:
+    frames = "".join(f'  File "{f.file}", line {f.line}, in {f.function}\n' for f in failure.frames)
+    found = diagnose_text(f"Traceback (most recent call last):\n{frames}{failure.exception}: {failure.message}\n")
+    if found.cause == "none" or found.reason in ("unknown", "exit"):
+        found = Diagnosis("exception", "other-crash", True, strength=Strength.EVENT)
+    if failure.in_loader and found.reason in ("exception", "peer_failed"):
+        found = replace(found, reason="bad_data", cause="data-error", is_certain=True, strength=Strength.EVENT)
+    said = [quote.text for quote in found.quotes[:1] if found.strength == Strength.MESSAGE]
+    said = said or [f"{failure.exception}: {failure.message}".strip(": \n").partition("\n")[0][:_LONGEST_QUOTE]]
+    op, samples = failure.transform or found.facts.op, failure.samples or None
+    facts = replace(found.facts, exception=failure.exception, op=op, samples=samples, phase=None)
+    facts = replace(facts, phase="data") if failure.in_loader else facts
+    return replace(found, facts=facts, quotes=(Quote(None, said[0]),))
+
+
+def _from_signal(name: str) -> Diagnosis:
+    rule = rule_for_signal(name)
+    return Diagnosis(rule.reason, rule.cause, rule.is_certain, Facts(signal=name), strength=rule.strength)
+
+
+def _op_called(frames: Sequence[Frame]) -> str | None:
+    """Paddle's Python functions are named after their ops."""
+    inner = frames[-1] if frames else None
+    if inner is None or inner.is_user_code or not inner.file.startswith("paddle/"):
+        return None
+    called = (inner.source or "").partition("_C_ops.")[2].partition("(")[0]
+    return called or next((f.function for f in frames if f.function == "to_tensor"), None)

@@ -1,0 +1,57 @@
+"""Why a run died, as told by its log or its recording."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from paddlemem.run.records import Phase
+
+Cause = Literal[
+    "none", "host-oom", "device-oom", "device-occupied", "shm-exhausted", "heap-corruption", "illegal-device-access",
+    "data-error", "other-crash", "interrupted", "hung",
+]  # fmt: skip
+Request = Literal["huge", "victim", "late"]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The keys of the JSON."""
+
+    last_step: int | None = None
+    phase: Phase | None = None
+    op: str | None = None
+    device: str | None = None
+    requested_bytes: int | None = None
+    available_bytes: int | None = None
+    signal: str | None = None
+    exception: str | None = None
+    file: str | None = None
+    line: int | None = None
+    samples: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Quote:
+    line: int | None
+    text: str
+
+
+@dataclass(frozen=True)
+class LoggedGrowth:
+    name: str
+    first_bytes: int
+    last_bytes: int
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    reason: str  # a key of the message catalogue
+    cause: Cause
+    is_certain: bool
+    facts: Facts = Facts()
+    quotes: tuple[Quote, ...] = ()
+    native_frames: tuple[str, ...] = ()  # innermost first
+    growth: LoggedGrowth | None = None
+    request: Request | None = None  # what the failed allocation was
+    remarks: tuple[str, ...] = ()  # keys of the message catalogue
+    source: str | None = None  # the file in a folder of logs
+    strength: int = 0  # of the rule that decided, to compare the logs of several processes

@@ -1,0 +1,1 @@
+"""Keeps on disk what a process could not say as it dies."""

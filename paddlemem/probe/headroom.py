@@ -1,0 +1,96 @@
+"""`--guard`: ends training between two steps, before the limit does."""
+
+import collections
+import os
+import time
+
+from paddlemem.errors import MemoryLimitError
+from paddlemem.probe import counters
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.remains import read_back
+from paddlemem.run.room import Room
+
+_HISTORY_STEPS = 9
+# The first steps make the optimizer's state, which is no trend.
+_WARM_UP_STEPS = 2
+_STEPS_AHEAD = 2
+# Left for saving the model, and on a device for the pool's gaps. A run that is level is not stopped for it.
+_RESERVE_SHARE, _DEVICE_RESERVE_SHARE = 0.03, 0.08
+_RESERVE_STEPS = 200
+# What other processes take is known this late.
+_LAG_S = 1.5
+
+
+class _Climb:
+    def __init__(self) -> None:
+        self._peaks = collections.deque[int](maxlen=_HISTORY_STEPS)
+
+    def would_pass(self, peak_bytes: int, ceiling_bytes: int | None, reserve_bytes: float) -> bool:
+        peaks = self._peaks
+        peaks.append(peak_bytes)
+        half = len(peaks) // 2
+        if ceiling_bytes is None or not half:
+            return False
+        earlier, later = list(peaks)[:half], list(peaks)[-half:]
+        # Both ends must rise, so that one large batch is no climb.
+        rise = min(min(later) - min(earlier), max(later) - max(earlier)) / (len(peaks) - half)
+        return rise > 0 and max(later) + _STEPS_AHEAD * rise + min(reserve_bytes, _RESERVE_STEPS * rise) > ceiling_bytes
+
+
+class Headroom:
+    def __init__(self, folder: RunFolder) -> None:
+        self._path = folder.room
+        self._room: Room | None = None
+        self._ceilings = collections.deque[tuple[float, int]]()
+        self._host, self._device = _Climb(), _Climb()
+        self._record_bytes = _record_resident_bytes()
+
+    def read(self) -> None:
+        """From the probe's thread."""
+        room, now = read_back(self._path, Room), time.monotonic()
+        if room and (ceiling := room.ceilings_bytes.get(str(os.getpid()))):
+            recent = [pair for pair in self._ceilings if now - pair[0] < 2 * _LAG_S]
+            self._room, self._ceilings = room, collections.deque([*recent, (now, ceiling)])
+
+    def check(self, step: int, resident_bytes: int | None, device_bytes: int | None) -> None:
+        """Raises MemoryLimitError. It then starts afresh, so the user's code may go on."""
+        room, peak_bytes = self._room, self._peak_bytes(resident_bytes or 0)
+        if room is None or step <= _WARM_UP_STEPS:
+            return
+        reserve_bytes = _RESERVE_SHARE * room.limit_bytes
+        ceiling_bytes, taken_bytes = self._ceilings[-1][1], self._taken_by_others()
+        if self._host.would_pass(peak_bytes, ceiling_bytes - taken_bytes, reserve_bytes) or (
+            taken_bytes and peak_bytes + taken_bytes + min(reserve_bytes, taken_bytes) > ceiling_bytes
+        ):
+            self._stop(step, "RAM", room.limit_bytes)
+        device_reserve_bytes = _DEVICE_RESERVE_SHARE * (room.device_bytes or 0)
+        if device_bytes and self._device.would_pass(device_bytes, room.device_bytes, device_reserve_bytes):
+            self._stop(step, "device memory", room.device_bytes or 0)
+
+    def _taken_by_others(self) -> int:
+        """In the time that is not known yet, if workers or other programs have been taking more all along."""
+        ceilings = [ceiling for _, ceiling in self._ceilings]
+        third = max(len(ceilings) // 3, 1)
+        first, middle, last = (
+            max(part, default=0) for part in (ceilings[:third], ceilings[third:-third], ceilings[-third:])
+        )
+        return 2 * max(min(first - middle, middle - last), 0)
+
+    def _peak_bytes(self, resident_bytes: int) -> int:
+        """A step that sets a record shows how high it went between two readings."""
+        before, self._record_bytes = self._record_bytes, _record_resident_bytes()
+        above_bytes = self._record_bytes - (counters.resident_bytes(with_mapped=True) or self._record_bytes)
+        return resident_bytes + (max(above_bytes, 0) if self._record_bytes > before else 0)
+
+    def _stop(self, step: int, memory: str, limit_bytes: int) -> None:
+        self._host, self._device = _Climb(), _Climb()
+        raise MemoryLimitError(
+            f"paddlemem --guard stopped after step {step}: {memory} is about to pass its limit of "
+            f"{limit_bytes / 2**20:,.0f} MiB. The model and the optimizer are whole, and can be saved."
+        )
+
+
+def _record_resident_bytes() -> int:
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
