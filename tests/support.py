@@ -31,7 +31,7 @@ def with_model(code):
 
 def paced(code):
     """Also defines `paced_step`, which takes about as long as a real step."""
-    return with_model("import time\ndef paced_step(x=None): train_step(x); time.sleep(0.01)") + textwrap.dedent(code)
+    return with_model("import time\ndef paced_step(x=None): train_step(x); time.sleep(0.01)\n") + textwrap.dedent(code)
 
 
 def line_of(text, code):

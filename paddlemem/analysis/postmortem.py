@@ -9,7 +9,7 @@ from paddlemem.analysis.findings import Death, DeviceUse, Findings
 from paddlemem.analysis.series import steps_of
 from paddlemem.crashlog.diagnose import HUGE_SHARE, diagnose_text
 from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Quote, Request
-from paddlemem.crashlog.frames import phase_in
+from paddlemem.crashlog.frames import phase_in, waits_for_dead_loader
 from paddlemem.crashlog.rules import Strength, rule_for_signal
 from paddlemem.crashlog.signs import signal_of_exit
 from paddlemem.run.reader import ProcessLog, Run
@@ -46,13 +46,19 @@ class _Inquest:
 
     def death(self) -> Death | None:
         threads = self._words.threads if self._words else ()
-        if self._run.ending is None:
-            found = self._hang() if self._pid in self._run.hangs and self._words else None
-        elif self._ending and self._ending.how == "finished":
+        is_over, hidden = self._run.ending is not None, self._in_loader(self._at_s)
+        if (self._ending and self._ending.how == "finished") or not (is_over or self._pid in self._run.hangs):
             found = None
-        elif self._failure and not (
-            self._words and self._words.fault and self._failure.exception == "KeyboardInterrupt"
-        ):
+        elif isinstance(hidden, Failure) and waits_for_dead_loader(threads):
+            found, threads = _from_failure(hidden), (ThreadStack("DataLoader", 0, hidden.frames, True), *threads)
+            found = (
+                replace(found, remarks=("had_hung",))
+                if is_over
+                else replace(found, reason="hung_on_loader", cause="hung")
+            )
+        elif not is_over:
+            found = self._hang()
+        elif self._failure:
             found, threads = self._exception(self._failure)
         else:
             found = self._without_exception()

@@ -18,7 +18,6 @@ _MOST_EVEN_BLOCKS = 32
 _BEFORE_QUOTE, _LONGEST_QUOTE = 80, 300
 _NOT_LETTERS = bytes(byte for byte in range(128) if chr(byte) not in string.ascii_letters)
 _TO_SPACES = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS))
-_COLOUR = re.compile(r"\[[\d;]{1,20}m")
 _TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]{0,20}[A-Za-z]|(?:\^\[|\\(?:033|x1b|u001b|e)|[←␛\ufffd])?\[[\d;]{1,20}m")
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufeff\u200b]+")
 _ENTITY = re.compile(r"&(?:lt|gt|quot|amp|nbsp|#\d{2,3}|#x27);")
@@ -63,7 +62,9 @@ class Excerpt:
 
 
 def words_in(text: str) -> Cue:
-    return frozenset(text.encode(errors="replace").translate(_TO_SPACES, b"\0").split())
+    """Without its digits a log has few different lines, and each colour code is "[m"."""
+    lines = text.encode(errors="replace").translate(None, b"0123456789;\0").replace(b"[m", b" ").split(b"\n")
+    return frozenset(b" ".join(set(lines)).translate(_TO_SPACES).split())
 
 
 def _chosen(texts: Iterable[str], cues: Collection[Cue]) -> list[_Block]:
@@ -77,7 +78,7 @@ def _chosen(texts: Iterable[str], cues: Collection[Cue]) -> list[_Block]:
         latest.append(block)
         latest = [*list(last)[-1:], block]
         # One pass for all cues. A pattern for each would take minutes on a large log.
-        words = words_in(_COLOUR.sub(" ", (last[-1].text[-200:] if last else "") + text))
+        words = words_in((last[-1].text[-200:] if last else "") + text)
         for cue in filter(words.issuperset, cues):
             sightings[cue].append(latest)
             del sightings[cue][1:-2]

@@ -3,6 +3,7 @@
 import codecs
 import functools
 import itertools
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -17,6 +18,7 @@ _PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"
 _CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 _MOST_CONTROL_SHARE = 0.02
 _WIDE_NUL_SHARE = 0.6
+_THREE_BYTES = re.compile("[\u2000-\u9fff]")
 
 
 def blocks_of_text(text: str) -> Iterator[str]:
@@ -67,5 +69,5 @@ def _decoded(block: bytes) -> str:
         return as_utf8
     as_gbk = block.decode("gb18030", "replace")
     # Most Chinese UTF-8 is also valid GBK, so a few bad bytes in much good text do not count.
-    good = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - errors
+    good = len(_THREE_BYTES.findall(as_utf8))
     return as_gbk if errors > good and as_gbk.count("\ufffd") < errors else as_utf8

@@ -43,6 +43,7 @@ class Headroom:
         self._room: Room | None = None
         self._ceilings = collections.deque[tuple[float, int]]()
         self._host, self._device = _Climb(), _Climb()
+        self._warm_at = time.monotonic()
         self._record_bytes = _record_resident_bytes()
 
     def read(self) -> None:
@@ -56,6 +57,7 @@ class Headroom:
         """Raises MemoryLimitError. It then starts afresh, so the user's code may go on."""
         room, peak_bytes = self._room, self._peak_bytes(resident_bytes or 0)
         if room is None or step <= _WARM_UP_STEPS:
+            self._warm_at = time.monotonic()
             return
         reserve_bytes = _RESERVE_SHARE * room.limit_bytes
         ceiling_bytes, taken_bytes = self._ceilings[-1][1], self._taken_by_others()
@@ -69,6 +71,8 @@ class Headroom:
 
     def _taken_by_others(self) -> int:
         """In the time that is not known yet, if workers or other programs have been taking more all along."""
+        if time.monotonic() - self._warm_at < 3 * _LAG_S:
+            return 0
         ceilings = [ceiling for _, ceiling in self._ceilings]
         third = max(len(ceilings) // 3, 1)
         first, middle, last = (
@@ -83,7 +87,7 @@ class Headroom:
         return resident_bytes + (max(above_bytes, 0) if self._record_bytes > before else 0)
 
     def _stop(self, step: int, memory: str, limit_bytes: int) -> None:
-        self._host, self._device = _Climb(), _Climb()
+        self._host, self._device, self._warm_at = _Climb(), _Climb(), time.monotonic()
         raise MemoryLimitError(
             f"paddlemem --guard stopped after step {step}: {memory} is about to pass its limit of "
             f"{limit_bytes / 2**20:,.0f} MiB. The model and the optimizer are whole, and can be saved."

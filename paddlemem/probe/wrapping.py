@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from paddlemem.errors import MemoryLimitError
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.patches import Patches
 
@@ -72,7 +73,10 @@ class Wrapper:
                 result = original(*args, **kwargs)
             finally:
                 nesting.inside = False
-            self._untranslated(lambda: guard.run(after, Call(args, kwargs, result, started_s)))
+            try:
+                self._untranslated(lambda: guard.run(after, Call(args, kwargs, result, started_s)))
+            except MemoryLimitError as error:
+                raise error.with_traceback(None) from None  # without a dozen frames of ours
             return result
 
         return paddlemem_hook

@@ -23,7 +23,7 @@ for step in range(1, 3000):
 @pytest.fixture
 def kernel(tmp_path):
     kernel = Kernel(tmp_path)
-    assert kernel.run("%load_ext paddlemem\n" + paced("")).status == "ok"
+    assert kernel.run("%load_ext paddlemem\n" + paced("")).traceback == ""
     yield kernel
     kernel.client.stop_channels()
     kernel.manager.shutdown_kernel(now=True)

@@ -29,7 +29,7 @@ import ctypes
 libc = ctypes.CDLL(None); libc.malloc.restype = ctypes.c_void_p
 for _ in range(25): paced_step()
 block = ctypes.c_void_p(libc.malloc(64))
-libc.free(block); libc.free(block)
+time.sleep(0.5); libc.free(block); libc.free(block)
 """
 
 
@@ -49,9 +49,23 @@ def with_small(folder, size):
     return (*command, folder)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-def test_bad_data_is_the_cause_and_not_the_queue(workers):
-    code = paced(LOADER.replace("FAULT", "None.shape").replace("WORKERS", str(workers)))
+def test_bad_data_with_no_workers_is_told_while_paddle_waits_for_ever():
+    code = paced(
+        "import os; print(os.getpid(), flush=True)" + LOADER.replace("FAULT", "None.shape").replace("WORKERS", "0")
+    )
+    with started(*PADDLEMEM, "run", "-o", "run", write_script(code)) as launcher:
+        pid = int(launcher.stdout.readline())
+        wait_until(Path("run/report.html").exists)
+        hanging = report()["ending"]
+        os.kill(pid, signal.SIGKILL)
+        launcher.communicate()
+    ended = report()["ending"]
+    assert (hanging["cause"], ended["cause"]) == ("hung", "data-error")
+    assert (hanging["facts"]["samples"], ended["facts"]["samples"], ended["facts"]["last_step"]) == ([205], [205], 51)
+
+
+def test_bad_data_is_the_cause_and_not_the_queue():
+    code = paced(LOADER.replace("FAULT", "None.shape").replace("WORKERS", "2"))
     ending = die(code)
     facts = ending["facts"]
     assert (ending["cause"], ending["certain"]) == ("data-error", True)
@@ -87,7 +101,7 @@ def test_an_abort_has_glibcs_message_and_the_line(output):
     assert (ending["cause"], facts["signal"], facts["last_step"]) == (
         "heap-corruption",
         "SIGABRT",
-        pytest.approx(25, abs=24),
+        25,
     )
     assert facts["line"] == ending["threads"][0]["stack"][-1]["line"] == line_of("libc.free", code)
     assert "double free" in ending["evidence"][0]["text"]

@@ -46,8 +46,9 @@ class OutputTail:
         try:
             for descriptors in streams.values():
                 status = os.fstat(descriptors[0])
-                if stat.S_ISREG(status.st_mode):
-                    self.files.append(OutputFile(os.path.realpath(f"/dev/fd/{descriptors[0]}"), status.st_size))
+                path = os.path.realpath(f"/dev/fd/{descriptors[0]}")
+                if stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
+                    self.files.append(OutputFile(path, status.st_size))
                 else:
                     source, sink = _terminal_like(descriptors[0]) if os.isatty(descriptors[0]) else os.pipe()
                     sinks.append(sink)

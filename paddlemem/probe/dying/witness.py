@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 
 from paddlemem.census.frames import stack_of
+from paddlemem.census.stillness import Stillness
 from paddlemem.probe.activity import Activity
 from paddlemem.probe.dying.fatal import FatalSignals
 from paddlemem.probe.dying.tail import OutputTail
@@ -20,6 +21,7 @@ from paddlemem.run.remains import Pulse, Remains
 
 _MOST_THREADS, _MOST_FRAMES = 24, 40
 _CODE_INTERVAL_S = 1.0
+_LONGEST_LOOK_S = 0.1
 
 
 class Witness:
@@ -74,11 +76,18 @@ class Witness:
 
 
 def _threads() -> tuple[ThreadStack, ...]:
-    innermost, stacks = sys._current_frames(), []
-    for thread in threading.enumerate()[:_MOST_THREADS]:
-        if thread.ident in innermost and not thread.name.startswith("paddlemem"):
-            frames = list(stack_of(innermost[thread.ident]))[:_MOST_FRAMES]
-            places = (Frame(f.f_code.co_name, f.f_code.co_filename, f.f_lineno or 0, None, False) for f in frames)
-            stacks.append(ThreadStack(thread.name, thread.ident, tuple(places)[::-1]))
-    innermost.clear()  # it holds this very frame
-    return tuple(stacks)
+    """With the GIL kept, since a frame that returns meanwhile loses its callers."""
+    threads = [thread for thread in threading.enumerate()[:_MOST_THREADS] if not thread.name.startswith("paddlemem")]
+    stillness = Stillness(_LONGEST_LOOK_S)
+    try:
+        stillness.begin()
+        return tuple(
+            ThreadStack(thread.name, thread.ident, _frames(thread.ident)) for thread in threads if thread.ident
+        )
+    finally:
+        stillness.end()
+
+
+def _frames(thread: int) -> tuple[Frame, ...]:
+    frames = list(stack_of(sys._current_frames().get(thread)))[:_MOST_FRAMES]
+    return tuple(Frame(f.f_code.co_name, f.f_code.co_filename, f.f_lineno or 0, None, False) for f in reversed(frames))

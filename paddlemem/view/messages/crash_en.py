@@ -97,6 +97,8 @@ MESSAGES = {
     "next.rank_silent": f'The launcher prints "code -9" if it was killed. {_PROFILE}',
     "why.hung": "The process met a fatal error, and hangs instead of ending. It will not recover.",
     "next.hung": "End it with kill -9, or restart the kernel.",
+    "why.hung_on_loader": "The dataset raised an exception in the loader's thread, and training waits for it for ever.",
+    "next.hung_on_loader": "End it with kill -9, or restart the kernel. Then repair or drop the sample.",
     "why.guard": "--guard stopped training between two steps, because the next would have passed the limit.",
     "next.guard": "The model is whole: save it now.",
     "request.huge": "One request of {size} was too large by itself.",

@@ -97,6 +97,8 @@ MESSAGES = {
     "next.rank_silent": f'如果它是被杀掉的，启动器会输出 "code -9"。{_PROFILE}',
     "why.hung": "进程遇到致命错误后没有退出，而是卡住了，不会再恢复。",
     "next.hung": "请用 kill -9 结束它，或重启内核。",
+    "why.hung_on_loader": "数据集在 DataLoader 的线程中抛出了异常，训练会一直等待下去。",
+    "next.hung_on_loader": "请用 kill -9 结束它，或重启内核，然后修复或去掉该样本。",
     "why.guard": "下一步将超出上限，因此 --guard 在两步之间停止了训练。",
     "next.guard": "模型是完整的，请立即保存。",
     "request.huge": "单次申请 {size}，本身就太大了。",
