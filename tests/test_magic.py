@@ -111,7 +111,7 @@ def test_an_exception_has_its_own_line_and_stops_run_all(kernel):
     assert outcome.status == "error"
     assert re.findall(r"Cell In\[\d+\], line (\d)", outcome.traceback) == ["5", "4"]
     assert "File " not in outcome.traceback
-    assert "The run ended with ZeroDivisionError." in outcome.card
+    assert "ZeroDivisionError: division by zero" in outcome.card
 
 
 @pytest.mark.parametrize("wait", ["while True: train_step()", "while True: await asyncio.sleep(0.01)"])
@@ -130,7 +130,7 @@ def test_an_interrupt_stops_run_all_and_the_profile_is_shown(kernel, wait):
         ("%%paddlemem -o .", "already exists"),
         ("%%paddlemem --name 'open", "No closing quotation"),
         ("%paddlemem stop", "no recording is running"),
-        ("%paddlemem", "write start, stop, last or top"),
+        ("%paddlemem", "write start, stop, last, top"),
         ("%paddlemem top many", "invalid int value"),
         ("%%paddlemem --join", "name it with -o"),
     ],

@@ -1,15 +1,33 @@
-"""paddlemem's own threads in the user's process."""
+"""paddlemem's own threads in the user's process, and the signals that are meant for the user's."""
 
+import contextlib
 import queue
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 
 def leave_signals_to_other_threads() -> None:
     """An interrupt must wake the user's thread, and a file-size limit must fail our write, not kill the process."""
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGXFSZ})
+
+
+@contextlib.contextmanager
+def deferring_interrupts() -> Iterator[None]:
+    """Making many objects starts the collector, and an interrupt that lands in one of its callbacks is lost."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    caught: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if caught:
+            raise KeyboardInterrupt
 
 
 class HelperThread:

@@ -78,6 +78,21 @@ def test_a_mistake_in_the_first_step_has_its_own_traceback():
     assert profiled.returncode == plain.returncode == 1
 
 
+def test_an_interrupt_inside_the_collector_is_not_lost_as_a_window_opens():
+    found = profile_script(
+        with_model("""
+        import gc, signal, traceback
+        def interrupt(*_):
+            if any(frame.name == "watch_ops" for frame in traceback.extract_stack()):
+                gc.callbacks.remove(interrupt); signal.raise_signal(signal.SIGINT)
+        gc.callbacks.append(interrupt)
+        try: train_step()
+        except KeyboardInterrupt: print("interrupted")
+        """)
+    )
+    assert found["stdout"] == "interrupted\n"
+
+
 def test_a_long_level_run_is_traced_only_at_its_start():
     profile_script(with_model("for _ in range(300): train_step()"))
     assert [window["step"] for window in windows_of()] == [1, 2]

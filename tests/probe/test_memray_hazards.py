@@ -238,7 +238,7 @@ def test_a_slow_import_closes_the_window():
 @pytest.mark.parametrize("leave", ["sys.exit(3)", "os._exit(3)"])
 def test_the_program_can_exit_with_a_window_open(leave):
     done = execute(*PADDLEMEM, "run", "-o", "run", write_script(f"{PRELUDE}\nassert open_window()\n{leave}"))
-    assert (done.returncode, report()["notes"]) == (3, ["The program exited with code 3."])
+    assert (done.returncode, report()["notes"]) == (3, [])
 
 
 def test_windows_do_not_disturb_a_loader_thread_that_runs_paddle_ops():

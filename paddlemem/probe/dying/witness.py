@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 
 from paddlemem.census.frames import stack_of
-from paddlemem.census.stillness import Stillness
 from paddlemem.probe.activity import Activity
 from paddlemem.probe.dying.fatal import FatalSignals
 from paddlemem.probe.dying.tail import OutputTail
@@ -21,7 +20,6 @@ from paddlemem.run.remains import Pulse, Remains
 
 _MOST_THREADS, _MOST_FRAMES = 24, 40
 _CODE_INTERVAL_S = 1.0
-_LONGEST_LOOK_S = 0.1
 
 
 class Witness:
@@ -76,18 +74,10 @@ class Witness:
 
 
 def _threads() -> tuple[ThreadStack, ...]:
-    """With the GIL kept, since a frame that returns meanwhile loses its callers."""
     threads = [thread for thread in threading.enumerate()[:_MOST_THREADS] if not thread.name.startswith("paddlemem")]
-    stillness = Stillness(_LONGEST_LOOK_S)
-    try:
-        stillness.begin()
-        return tuple(
-            ThreadStack(thread.name, thread.ident, _frames(thread.ident)) for thread in threads if thread.ident
-        )
-    finally:
-        stillness.end()
+    return tuple(ThreadStack(thread.name, thread.ident, _frames(thread.ident)) for thread in threads if thread.ident)
 
 
 def _frames(thread: int) -> tuple[Frame, ...]:
-    frames = list(stack_of(sys._current_frames().get(thread)))[:_MOST_FRAMES]
-    return tuple(Frame(f.f_code.co_name, f.f_code.co_filename, f.f_lineno or 0, None, False) for f in reversed(frames))
+    frames = stack_of(sys._current_frames().get(thread))[-_MOST_FRAMES:]
+    return tuple(Frame(f.f_code.co_name, f.f_code.co_filename, f.f_lineno or 0, None, False) for f in frames)

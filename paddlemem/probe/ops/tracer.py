@@ -106,7 +106,7 @@ class Tracer:
         try:
             self.pause()
             with holding_other_threads() as wait_until_asleep:
-                if not (self._switches and wait_until_asleep()):
+                if not (self._switches and self.is_on and wait_until_asleep()):
                     return None
                 at_stop()
                 self._switches.buffers.put_in_order()

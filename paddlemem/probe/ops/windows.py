@@ -20,6 +20,7 @@ from paddlemem.probe.ops.schedule import OpSchedule
 from paddlemem.probe.ops.tracer import Obstacle, Tracer
 from paddlemem.probe.ops.window import Window
 from paddlemem.probe.paddle_api import is_startup_run, rank_in_job
+from paddlemem.probe.threads import deferring_interrupts
 from paddlemem.run.code import UserCode
 from paddlemem.run.folder import Journal
 from paddlemem.run.records import GraphUnused, Note
@@ -275,6 +276,7 @@ class OpWindows:
     def _pausing(self) -> Iterator[None]:
         self._pauses = (self.paused_s, time.monotonic())
         try:
-            yield
+            with deferring_interrupts():
+                yield
         finally:
             self._pauses = (self.paused_s, None)
