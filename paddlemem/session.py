@@ -1,5 +1,6 @@
 """One recording, from making its folder to its result."""
 
+import atexit
 import contextlib
 import importlib.metadata
 import os
@@ -124,6 +125,7 @@ class InProcessSession(Session):
 
     def start(self) -> None:
         InProcessSession.active, InProcessSession.latest = self, self.profile
+        atexit.register(self._leave)
         try:
             self.watch(self._pid)
             for name, value in child.environment_for(self.folder).items():
@@ -154,6 +156,11 @@ class InProcessSession(Session):
             raise
         self.finish()
 
+    def _leave(self) -> None:
+        """A kernel that is shut down while it records has not died."""
+        if os.getpid() == self._pid:
+            self._detach(None)
+
     def _detach(self, error: BaseException | None) -> None:
         if self._probe:
             if error is not None and _ending_of(error)[0] == "exception":
@@ -163,6 +170,7 @@ class InProcessSession(Session):
             _restore_variable(name, before, ours)
         self.end(*_ending_of(error))
         InProcessSession.active = None
+        atexit.unregister(self._leave)
 
 
 def _restore_variable(name: str, before: str | None, ours: str) -> None:

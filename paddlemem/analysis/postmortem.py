@@ -71,7 +71,11 @@ class _Inquest:
     def _hang(self) -> Diagnosis:
         found = self._from_output()
         return replace(
-            found, reason="hung", cause="hung", is_certain=True, remarks=("heap",) * (found.cause == "heap-corruption")
+            found,
+            reason="hung",
+            cause="hung",
+            is_certain=bool(self._words and self._words.fault),
+            remarks=("heap",) * (found.cause == "heap-corruption"),
         )
 
     def _exception(self, failure: Failure) -> tuple[Diagnosis, tuple[ThreadStack, ...]]:
@@ -85,7 +89,10 @@ class _Inquest:
                 )
             if hidden:
                 found = replace(self._worker_death(hidden), remarks=("worker", *remarks))
-            elif (printed := self._from_output()).strength > found.strength:
+            elif (printed := self._from_output()).reason == "worker_lost":
+                lost = self._kill(None, failure.at_s - thresholds.SAME_FAILURE_S)
+                found = replace(lost, remarks=("worker", *remarks), strength=Strength.EVENT)
+            elif printed.strength > found.strength:
                 found = printed
         return found, (ThreadStack("", 0, failure.frames, has_failed=True),)
 
@@ -123,7 +130,9 @@ class _Inquest:
             ending.detail if ending and how == "signal" else signal_of_exit(self._ended.code) if self._ended else None
         )
         name = name or (signal_of_exit(int(ending.detail)) if ending and ending.detail.isdecimal() else None)
-        printed = self._from_output(with_exceptions=how in ("exit", "exception") and name is None)
+        if how in ("exit", "exception") and name is None and words and not words.has_vanished:
+            return self._chosen_exit(words)
+        printed = self._from_output()
         has_faulted = bool(words and words.fault) or self._pid in self._run.have_hung
         if has_faulted or (name != "SIGKILL" and (printed.facts.signal or printed.strength > Strength.EXIT)):
             facts = replace(printed.facts, signal=printed.facts.signal or name)
@@ -131,6 +140,13 @@ class _Inquest:
         if name in (None, "SIGKILL") and (name or how in (None, "lost")):
             return self._kill(name, self._at_s)
         return _from_signal(name) if name else Diagnosis("exit", "other-crash", False, strength=Strength.EXIT)
+
+    def _chosen_exit(self, words: LastWords) -> Diagnosis:
+        """Some trainers print the exception and exit. An error that is not their last word was dealt with."""
+        printed, last_lines = self._from_output(with_exceptions=True), words.output.strip().splitlines()[-2:]
+        quoted = printed.quotes[0].text.strip("…") if printed.facts.exception and printed.quotes else None
+        is_last = quoted and (printed.native_frames or quoted in " ".join(" ".join(last_lines).split()))
+        return replace(printed, is_certain=False) if is_last else Diagnosis("exit", "other-crash", False, strength=1)
 
     def _kill(self, name: str | None, at_s: float) -> Diagnosis:
         """`name` is None where the process left no trace, as after SIGKILL or `os._exit`."""

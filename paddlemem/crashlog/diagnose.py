@@ -34,12 +34,16 @@ _MAKING_CONTEXT = re.compile(
 )
 _MAKING_WEIGHTS = re.compile(r"startup_prog|create_parameter|initializer[/\\.]")
 _CARD_FIGURES = re.compile(r"(\d{3,6}) ?MiB ?[/,] +(\d{4,6}) ?MiB")
-_NAMED_OP = re.compile(r"\[operator < (?!read\b)(?:pd_\w+\.)?(\w{1,60}) > error\]|Operator (\w{1,60}) raises")
+_NAMED_OP = re.compile(r"\[operator < (?!read\b)(?:pd_\w+\.)?(\w{1,60}) > error\]|\b(?!reader)(\w{1,60}) raises an ")
 _CALLED_OP = re.compile(r"_C_ops\.(?:final_state_)?(\w{1,60})\(")
 _SHAPE = re.compile(r"with shape \(([\d, ]{1,200})\) and data type [a-z]{3,7}(\d{1,3})")
 _GPU_IN_USE = re.compile(r"Please NOTE: device: (\d{1,3})")
 _EVALUATING = re.compile(r"Start evaluating|Eval (?:begin|iter)|eval model:|Running Evaluation")
-_LOOKS_WRONG = re.compile(r"\b(?:ERROR|FATAL|CRITICAL)\b|Traceback \(most|^F\d{4} \d\d:", re.MULTILINE)
+_FINISHED = re.compile(r"Pod completed|[Tt]rain(?:ing)? (?:is )?(?:completed?|finished|done)\b|训练完成|训练结束")
+_EXIT_ZERO = re.compile(r"[Ee]xit (?:code|status):? 0\b(?!x)|echo \$\?\s+0\b")
+_LOOKS_WRONG = re.compile(
+    r"\b(?:ERROR|FATAL|CRITICAL)\b|Traceback \(most|can't open file|command not found|^F\d{4} \d\d:", re.MULTILINE
+)
 
 
 def diagnose_text(text: str, with_exceptions: bool = True) -> Diagnosis:
@@ -53,7 +57,7 @@ def diagnose(blocks: Iterable[str], with_exceptions: bool = True) -> Diagnosis:
     signs, steps = signs_in(text), steps_in(text)
     failure = _last_failure([sign for sign in signs if with_exceptions or not sign.exception], steps)
     goes_on = bool(failure) and _was_survived(steps, failure[-1].at, len(text))
-    if goes_on and not any(sign.rule.is_fatal for sign in failure):
+    if failure and (_ends_well(text, failure, steps) or (goes_on and not any(sign.rule.is_fatal for sign in failure))):
         return replace(_without_signs(log, steps), quotes=(log.quote(failure[0].at),), remarks=("survived",))
     if not failure:
         return _without_signs(log, steps)
@@ -70,6 +74,27 @@ def _was_survived(steps: list[Step], start: int, end: int) -> bool:
     return steps_between(steps, start, end, _STEPS_THAT_SURVIVE) == _STEPS_THAT_SURVIVE
 
 
+def _ends_well(text: str, failure: list[Sign], steps: list[Step]) -> bool:
+    """A script that catches an exception and gives up also exits with 0, so that alone does not excuse one."""
+    last = failure[-1].at
+    if any(sign.rule.is_fatal and sign.rule.reason != "stopped" for sign in failure):
+        return False
+    is_skipped_sample = all(text.startswith("error happened", sign.at) for sign in failure)
+    has_exception = any(sign.exception for sign in failure)
+    return bool(
+        _FINISHED.search(text, last)
+        or (not has_exception and _EXIT_ZERO.search(text, last))
+        or (is_skipped_sample and steps and steps[-1].at > last)
+    )
+
+
+def _deciding(failure: list[Sign]) -> Sign:
+    first = max(failure, key=lambda sign: sign.rule.strength)
+    # A rank aborts when its peer is gone.
+    peers = (sign for sign in failure if sign.rule.reason == "peer_failed" and sign.at < first.at)
+    return next(peers, first) if first.signal == "SIGABRT" and first.rule.reason == "signal" else first
+
+
 def _last_failure(signs: list[Sign], steps: list[Step]) -> list[Sign]:
     pairs = enumerate(itertools.pairwise(signs), 1)
     return signs[max((index for index, (a, b) in pairs if _was_survived(steps, a.at, b.at)), default=0) :]
@@ -78,14 +103,15 @@ def _last_failure(signs: list[Sign], steps: list[Step]) -> list[Sign]:
 def _without_signs(log: Excerpt, steps: list[Step]) -> Diagnosis:
     facts, growth = Facts(last_step=steps[-1].number if steps else None), growth_in(log.text, len(log.text))
     alarms = _LOOKS_WRONG.finditer(log.text, steps[-1].at if steps else 0)
-    if wrong := next((alarm for alarm in alarms if not was_handled(log.text, alarm.end())), None):
+    wrong = next((alarm for alarm in alarms if not was_handled(log.text, alarm.end())), None)
+    if wrong and not _FINISHED.search(log.text, wrong.start()):
         return Diagnosis("unknown", "other-crash", False, facts, (log.quote(wrong.start()),), growth=growth, strength=1)
     # A killed process prints nothing, so a log cannot show that all went well.
     return Diagnosis("clean" if steps else "nothing", "none", bool(steps), facts, growth=growth)
 
 
 def _explained(log: Excerpt, failure: list[Sign], steps: list[Step]) -> Diagnosis:
-    text, first = log.text, max(failure, key=lambda sign: sign.rule.strength)
+    text, first = log.text, _deciding(failure)
     last_step = next((step for step in reversed(steps) if step.at < first.at), None)
     start = max(first.at - _REPORT_REACH, last_step.at if last_step else 0)
     before, after = text[start : first.at], text[first.at : first.at + _REPORT_REACH]

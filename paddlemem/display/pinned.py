@@ -1,5 +1,7 @@
 """What IPython keeps of a failed cell, and of cells' results. After an out-of-memory error that can be most of it."""
 
+import contextlib
+import inspect
 import sys
 import traceback
 from typing import Any
@@ -14,6 +16,7 @@ from paddlemem.view import units
 from paddlemem.view.messages import Messages
 
 _WORTH_TELLING_BYTES = 2**20
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _LATEST_RESULTS = ("_", "__", "___")
 
 
@@ -42,11 +45,15 @@ def _drop_traceback(shell: Any) -> None:
         if isinstance(error := errors.pop(), BaseException) and id(error) not in seen:
             seen.add(id(error))
             errors += [error.__cause__, error.__context__]
-            frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-            traceback.clear_frames(error.__traceback__)
-            for frame in frames:
+            for frame, _ in traceback.walk_tb(error.__traceback__):
+                # Clearing would close a generator that caught the error and goes on.
+                if frame.f_code.co_flags & _RESUMABLE:
+                    continue
+                with contextlib.suppress(RuntimeError):  # it is still running
+                    frame.clear()
                 # Before Python 3.13 a frame keeps a copy of its locals once they are read, until they are read again.
                 frame.f_locals  # noqa: B018
+            error.__traceback__ = None
     for name in ("last_type", "last_value", "last_traceback", "last_exc"):
         vars(sys).pop(name, None)
     shell.InteractiveTB.tb = None

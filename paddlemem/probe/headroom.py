@@ -10,7 +10,9 @@ from paddlemem.run.folder import RunFolder
 from paddlemem.run.remains import read_back
 from paddlemem.run.room import Room
 
-_HISTORY_STEPS = 9
+_REMEMBERED_RISES = 32
+# One or two jumps are no climb.
+_LIKE_RISES = 3
 # The first steps make the optimizer's state, which is no trend.
 _WARM_UP_STEPS = 2
 _STEPS_AHEAD = 2
@@ -22,19 +24,22 @@ _LAG_S = 1.5
 
 
 class _Climb:
+    """Follows the steps that set a record, so that a slow leak and a staircase count too."""
+
     def __init__(self) -> None:
-        self._peaks = collections.deque[int](maxlen=_HISTORY_STEPS)
+        self._record_bytes: int | None = None
+        self._rises = collections.deque[int](maxlen=_REMEMBERED_RISES)
 
     def would_pass(self, peak_bytes: int, ceiling_bytes: int | None, reserve_bytes: float) -> bool:
-        peaks = self._peaks
-        peaks.append(peak_bytes)
-        half = len(peaks) // 2
-        if ceiling_bytes is None or not half:
+        latest = peak_bytes - (self._record_bytes or peak_bytes)
+        self._record_bytes = max(self._record_bytes or 0, peak_bytes)
+        if latest <= 0:
             return False
-        earlier, later = list(peaks)[:half], list(peaks)[-half:]
-        # Both ends must rise, so that one large batch is no climb.
-        rise = min(min(later) - min(earlier), max(later) - max(earlier)) / (len(peaks) - half)
-        return rise > 0 and max(later) + _STEPS_AHEAD * rise + min(reserve_bytes, _RESERVE_STEPS * rise) > ceiling_bytes
+        self._rises.append(latest)
+        if ceiling_bytes is None or len(self._rises) < _LIKE_RISES:
+            return False
+        rise = min(sorted(self._rises)[-_LIKE_RISES], 2 * latest)
+        return peak_bytes + _STEPS_AHEAD * rise + min(reserve_bytes, _RESERVE_STEPS * rise) > ceiling_bytes
 
 
 class Headroom:

@@ -1,7 +1,7 @@
 """Notes how the run's processes end, or hang, and what they leave behind."""
 
-import functools
 import re
+import signal
 import time
 
 from paddlemem.crashlog.frames import waits_for_dead_loader
@@ -17,6 +17,12 @@ _LOOK_INTERVAL_S = 1.0
 _HUNG_AFTER_S = 5.0
 _RELAY_SAVES_WITHIN_S = 0.3
 _FATAL_MESSAGE_LENGTH = 1000
+_KILLED_WORKER = re.compile(r"DataLoader process \(pid +(\d{1,9})\)[^.]*signal: Killed")
+# How glibc's message begins, and how Paddle's ends.
+_FATAL_LINE = re.compile(
+    r"\*\*\* Error in|(?:malloc|free|realloc|munmap)\w*\(\): |double free or|corrupted "
+    r"|FatalError: `| *\[(?:Signal|Time)Info: "
+)
 _WAITING = re.compile(r"subprocess\.py|multiprocessing|pexpect")
 
 
@@ -55,6 +61,7 @@ class Deaths:
         has_failed = run.ending is None or run.ending.how not in ("finished", "interrupt")
         if not (has_vanished or has_failed or any(not failure.in_loader for failure in run.failures)):
             return
+        self._note_workers_that_paddle_saw_killed(run)
         if has_vanished:
             time.sleep(_RELAY_SAVES_WITHIN_S)
         for each, is_gone in remains:
@@ -64,6 +71,13 @@ class Deaths:
         leftovers = find_leftovers(self._folder.now_s(), *self._tree.left_behind(), since_unix_s)
         if leftovers.orphans or leftovers.shm_files:
             self._journal.write(leftovers)
+
+    def _note_workers_that_paddle_saw_killed(self, run: Run) -> None:
+        """It may have collected one between two samples."""
+        for failure in run.failures:
+            for pid in set(map(int, _KILLED_WORKER.findall(failure.message))) - self._ended:
+                samples = samples_of_worker(self._folder.scratch, pid)
+                self._journal.write(ProcessEnded(failure.at_s, pid, failure.pid, -signal.SIGKILL, samples))
 
     def _has_changed(self, remains: Remains, now: float) -> bool:
         pid, pulse = remains.pid, remains.pulse()
@@ -90,18 +104,9 @@ def _are_fatal(words: LastWords) -> bool:
     """The output is shared with other processes, so it counts only at its very end, and while the user's code runs."""
     if words.fault or waits_for_dead_loader(words.threads):
         return True
-    end = words.output[-_FATAL_MESSAGE_LENGTH:]
+    end = words.output[-_FATAL_MESSAGE_LENGTH:].rstrip()
     frames = words.threads[0].frames if words.threads else ()
     is_anothers = any(int(pid) != words.pid for pid in re.findall(r"received by PID (\d{1,9})", end))
     if is_anothers or not any(f.is_user_code for f in frames) or any(_WAITING.search(f.file) for f in frames):
         return False
-    return _is_fatal_text(end)
-
-
-@functools.lru_cache(maxsize=64)
-def _is_fatal_text(text: str) -> bool:
-    from paddlemem.crashlog.diagnose import diagnose_text
-
-    found = diagnose_text(text, with_exceptions=False)
-    is_paddles = "is detected by the operating system" in text
-    return "goes_on" not in found.remarks and (found.cause == "heap-corruption" or is_paddles)
+    return bool(_FATAL_LINE.match(end.rpartition("\n")[2]))

@@ -76,6 +76,19 @@ def test_a_restart_is_not_out_of_memory(kernel, now):
     assert (ending["cause"], seconds_lost(ending) < 1) == ("interrupted", True)
 
 
+def test_a_restart_between_cells_is_no_death(kernel):
+    kernel.run("%paddlemem start -o run")
+    restart(kernel, now=False)
+    assert (kernel.run("%load_ext paddlemem").text, report()["ending"]["cause"]) == ("", "none")
+
+
+def test_freeing_leaves_a_generator_that_caught_the_error_running(kernel):
+    kernel.run("def tries():\n    try: bytes(2**50)\n    except MemoryError as error: yield error\n    yield 2")
+    kernel.run("trying = tries(); raise next(trying)")
+    kernel.run("%paddlemem free")
+    assert kernel.value("next(trying)") == 2
+
+
 def test_an_abort_has_the_message_that_never_reaches_the_notebook(kernel):
     kernel.client.execute("""%%paddlemem -o run
 import ctypes

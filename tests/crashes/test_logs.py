@@ -122,6 +122,7 @@ def test_a_log_says_the_same_however_it_was_pasted(pasting):
         ("Assertion `false` failed. The value of label expected >= 0 and < 7, but got 29.", "data-error", {}),
         (raised("FileNotFoundError: a.jpg", "paddle/io/dataloader/fetcher.py"), "data-error", {}),
         (raised("OSError: [Errno 28] No space left on device: 'model.pdparams'"), "other-crash", {}),
+        ("elementwise_add raises an exception BadAlloc, CUDA error(2)", "device-oom", {"op": "elementwise_add"}),
         ("^C" + raised("KeyboardInterrupt") + raised("BrokenPipeError: [Errno 32]"), "interrupted", {}),
         ("FatalError: `Termination signal` is detected by the operating system.", "interrupted", {"signal": "SIGTERM"}),
         (
@@ -151,6 +152,9 @@ def test_other_endings(ending, cause, facts, noise_lines):
         '"OOMKilled": false, exit code 0',
         "Exception ignored in: <function __del__>\n" + raised("AttributeError: gone"),
         raised("MemoryError") + steps(40, first=31),
+        "INFO: lower the batch if you see CUDA out of memory\nTraining completed.",
+        "ERROR: When parsing line a.jpg, error happened with msg: no such image\n" + steps(31, first=31),
+        "FatalError: `Termination signal` is detected by the operating system.\nPod completed\nExit code 0",
     ],
 )
 def test_a_clean_log_with_alarming_words_is_clean(words):
@@ -193,6 +197,10 @@ def test_in_a_launchers_folder_the_rank_that_failed_first_is_found():
     silent = paddlemem.diagnose(Path("log")).to_dict()
     assert (silent["cause"], silent["certain"], silent["log"]) == ("host-oom", False, "workerlog.1")
 
+    Path("log/workerlog.0").write_text("Connection reset by peer\nFatalError: `Process abort signal` is detected by")
+    assert paddlemem.diagnose(Path("log")).to_dict()["log"] == "workerlog.1"
+
+    Path("log/workerlog.0").write_text(steps(30))
     Path("log/workerlog.2").write_text(GPU_FULL.format("1.000000GB", "15.000000GB"))
     found = json.loads(succeed(*PADDLEMEM, "diagnose", "log", "--json").stdout)
     assert (found["cause"], found["log"], found["facts"]["last_step"]) == ("device-oom", "workerlog.2", 30)

@@ -22,7 +22,7 @@ def test_every_byte_arrives_in_order_and_a_terminal_stays_one():
         print(os.isatty(1), os.isatty(2), flush=True)
         for n in range(3000): os.write(1 + n % 2, b"%d \\x1b[1m\\xff\\r\\n" % n)
     """)
-    for before in [(), IN_A_TERMINAL, ("sh", "-c", '"$@" 2>&1', "sh")]:
+    for before in [(), IN_A_TERMINAL, ("env", "JPY_PARENT_PID=1", *IN_A_TERMINAL), ("sh", "-c", '"$@" 2>&1', "sh")]:
         plain, profiled = (execute(*before, *how, script, text=False) for how in [(sys.executable,), QUIETLY])
         assert (profiled.stdout, profiled.stderr) == (plain.stdout, plain.stderr)
         assert len(plain.stdout) > 10_000
@@ -38,6 +38,18 @@ def test_output_goes_on_when_the_watcher_and_the_relay_are_killed(tmp_path):
             process.send_signal(signal.SIGKILL)
         output, _ = launcher.communicate("\n", timeout=60)
     assert (launcher.returncode, output.split()) == (0, [str(n) for n in range(100_000)])
+
+
+def test_a_slow_reader_has_all_output_before_the_report():
+    slowly = "import os, time\nwhile data := os.read(0, 8192): os.write(1, data); time.sleep(0.1)"
+    command = ("sh", "-c", f'"$@" 2>&1 | {sys.executable} -c "{slowly}"', "sh", *PADDLEMEM, "run")
+    output = succeed(*command, write_script("for n in range(50_000): print(n)")).stdout
+    assert output.partition("paddlemem [")[0].split() == [str(n) for n in range(50_000)]
+
+
+def test_a_terminal_that_can_be_typed_into_is_left_alone():
+    script = write_script("import os; print(os.ttyname(0) == os.ttyname(1) == os.ttyname(2))")
+    assert succeed(*IN_A_TERMINAL, *QUIETLY, script).stdout == "True\n"
 
 
 def test_a_closed_pipe_still_reaches_the_program():

@@ -94,7 +94,13 @@ def test_an_abort_has_glibcs_message_and_the_line(output):
     before = {
         "a pipe": (),
         "a file": ("sh", "-c", '"$@" > train.log 2>&1', "sh"),
-        "a terminal": (sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:]); sys.exit(1)"),
+        "a terminal": (
+            "env",
+            "JPY_PARENT_PID=1",
+            sys.executable,
+            "-c",
+            "import pty, sys; pty.spawn(sys.argv[1:]); 1/0",
+        ),
     }
     ending = die(code, before=before[output])
     facts = ending["facts"]
@@ -175,7 +181,7 @@ def test_an_ordinary_exception_is_not_put_down_to_memory_and_can_be_shared():
 
 def test_a_loader_error_that_is_caught_is_no_crash():
     loader = LOADER.replace("FAULT", "None.shape").replace("WORKERS", "2").replace("    paced_step(x)", "        pass")
-    code = paced(loader.replace("for x", "try:\n    for x") + "except SystemError: pass\nos._exit(0)")
+    code = paced(loader.replace("for x", "try:\n    for x") + "except SystemError: pass")
     succeed(*PADDLEMEM, "run", "-o", "run", write_script(code))
     assert report()["ending"]["cause"] == "none"
 
@@ -263,6 +269,35 @@ def test_the_guard_stops_a_leak_just_before_the_limit():
 def test_without_the_guard_there_is_only_a_warning():
     done = succeed(*PADDLEMEM, "run", "--limit", "700M", write_script(paced(GUARDED)))
     assert "The limit is near" in done.stderr
+
+
+def test_the_guard_lets_one_jump_pass_but_not_a_staircase():
+    code = paced(
+        "kept = []\nfor step in range(1, 160):\n    paced_step()\n    if WHEN: kept.append(np.ones(SIZE * 2**17))"
+    )
+    succeed(
+        *PADDLEMEM,
+        "run",
+        "-o",
+        "once",
+        "--guard",
+        "--limit",
+        "600M",
+        write_script(code.replace("WHEN", "step == 90").replace("SIZE", "200")),
+    )
+    ending = die(code.replace("WHEN", "step % 20 == 0").replace("SIZE", "60"), "--guard", "--limit", "600M")
+    assert (ending["facts"]["exception"], ending["report"]["peak_bytes"] < 600 * MIB) == ("MemoryLimitError", True)
+
+
+@pytest.mark.parametrize(("then", "cause"), [("", "host-oom"), ("print('a\\nb\\naccuracy too low')", "other-crash")])
+def test_an_exit_is_put_down_to_a_printed_error_only_if_that_came_last(then, cause):
+    ending = die(f"import traceback\ntry: bytes(2**50)\nexcept MemoryError: traceback.print_exc()\n{then}\nexit(3)")
+    assert (ending["cause"], ending["certain"]) == (cause, False)
+
+
+def test_a_pause_after_another_process_crashed_is_no_hang():
+    code = "import time; print('free(): invalid pointer\\ncarrying on', flush=True); time.sleep(9)"
+    assert "hangs" not in succeed(*PADDLEMEM, "run", write_script(code)).stderr
 
 
 def test_the_guard_leaves_a_level_run_alone_however_near_the_limit():

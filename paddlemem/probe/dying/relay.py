@@ -1,6 +1,6 @@
 """Passes a process's output on unchanged, and keeps its end in a file. Run as a script, with no imports of ours.
 
-relay.py TAIL_FILE LIFELINE SOURCE:TARGET...
+relay.py TAIL_FILE LIFELINE BUSY_IN:BUSY_OUT SOURCE:TARGET...
 """
 
 import collections
@@ -22,8 +22,9 @@ _SILENCE_WHEN_BROKEN_S = 1.0
 
 
 class Relay:
-    def __init__(self, tail_file: str, lifeline: int) -> None:
-        self._tail_file, self._lifeline = tail_file, lifeline
+    def __init__(self, tail_file: str, lifeline: int, busy: tuple[int, int]) -> None:
+        """The pipe `busy` holds a byte for as long as some output is here and not yet passed on."""
+        self._tail_file, self._lifeline, self._busy = tail_file, lifeline, busy
         self._chunks: collections.deque[tuple[float, bytes]] = collections.deque()
         self._size_bytes = 0
         self._lock, self._changed = threading.Lock(), threading.Event()
@@ -50,13 +51,16 @@ class Relay:
             if not select.select([source], [], [], _SILENCE_WHEN_BROKEN_S if is_broken or is_terminal else None)[0]:
                 if is_broken:
                     break
-            elif not (data := _read(source)):
-                break
-            else:
+                continue
+            os.write(self._busy[1], b"x")
+            if data := _read(source):
                 self._keep(data)
                 if not is_broken and not _write(target, data):
                     is_broken = True
                     _write(self._lifeline, b"x")  # so that the program meets the broken stream itself
+            os.read(self._busy[0], 1)
+            if not data:
+                break
         os.close(target)
 
     def _keep(self, data: bytes) -> None:
@@ -105,14 +109,14 @@ def _write(target: int, data: bytes) -> bool:
     return True
 
 
-def main(tail_file: str, lifeline: str, *routes: str) -> None:
+def main(tail_file: str, lifeline: str, *pairs: str) -> None:
     # It ends when the last writer does. Whatever stops the program must not lose its last output.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTTOU):
         signal.signal(number, signal.SIG_IGN)
     # No child of the program, which may wait for all of those.
     if not os.fork():
-        pairs = (route.split(":") for route in routes)
-        Relay(tail_file, int(lifeline)).run([(int(source), int(target)) for source, target in pairs])
+        busy, *routes = [(int(a), int(b)) for a, b in (pair.split(":") for pair in pairs)]
+        Relay(tail_file, int(lifeline), busy).run(routes)
 
 
 if __name__ == "__main__":

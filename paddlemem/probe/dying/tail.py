@@ -14,9 +14,8 @@ from typing import NamedTuple
 from paddlemem.run.remains import OutputFile
 
 _RELAY = str(Path(__file__).with_name("relay.py"))
-_LONGEST_DRAIN_S = 5.0
-# Workers that outlive the profile keep the relay running.
-_RELAY_END_S = 0.1
+# The program would have waited for a slow reader itself. Another process may keep the relay busy for good.
+_LONGEST_DRAIN_S = 60.0
 
 
 class _Route(NamedTuple):
@@ -34,6 +33,7 @@ class OutputTail:
         self._tail_file = tail_file
         self._routes: list[_Route] = []
         self._lifeline: int | None = None
+        self._busy: int | None = None
         self._lock = threading.RLock()
 
     def start(self) -> None:
@@ -49,7 +49,7 @@ class OutputTail:
                 path = os.path.realpath(f"/dev/fd/{descriptors[0]}")
                 if stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK):
                     self.files.append(OutputFile(path, status.st_size))
-                else:
+                elif not _is_interactive(descriptors[0]):
                     source, sink = _terminal_like(descriptors[0]) if os.isatty(descriptors[0]) else os.pipe()
                     sinks.append(sink)
                     self._routes.append(_Route(descriptors, source, os.dup(descriptors[0]), _identity(sink) or (0, 0)))
@@ -85,26 +85,28 @@ class OutputTail:
                 # The user's code may have redirected it again, and that stays.
                 for descriptor in [each for each in route.descriptors if _identity(each) == route.identity]:
                     os.dup2(route.target, descriptor)
-            if self._lifeline is not None:
-                _is_readable(self._lifeline, _RELAY_END_S)
             self.let_go()
 
     def let_go(self) -> None:
         """Also for a forked child, whose output goes on through the relay."""
-        routes, lifeline, self._routes, self._lifeline = self._routes, self._lifeline, [], None
-        for descriptor in (*(each for route in routes for each in (route.source, route.target)), lifeline):
+        descriptors = [self._lifeline, self._busy, *(end for r in self._routes for end in (r.source, r.target))]
+        self._routes, self._lifeline, self._busy = [], None, None
+        for descriptor in descriptors:
             if descriptor is not None:
                 with contextlib.suppress(OSError):
                     os.close(descriptor)
 
     def _is_relaying(self) -> bool:
         is_alive = self._lifeline is not None and not _is_readable(self._lifeline, 0)
-        return is_alive and any(_is_readable(route.source, 0, or_closed=False) for route in self._routes)
+        waiting = [*(route.source for route in self._routes), *filter(None, [self._busy])]
+        return is_alive and any(_is_readable(each, 0, or_closed=False) for each in waiting)
 
     def _start_relay(self) -> None:
-        earlier, (self._lifeline, its_end) = self._lifeline, os.pipe()
+        earlier = (self._lifeline, self._busy)
+        (self._lifeline, its_end), busy = os.pipe(), os.pipe()
+        self._busy = busy[0]
         try:
-            ends = [(route.source, route.target) for route in self._routes]
+            ends = [busy, *((route.source, route.target) for route in self._routes)]
             subprocess.run(
                 [sys.executable, "-I", "-S", _RELAY, self._tail_file, str(its_end), *(f"{a}:{b}" for a, b in ends)],
                 stdin=subprocess.DEVNULL,
@@ -115,7 +117,7 @@ class OutputTail:
                 check=True,
             )
         finally:
-            for descriptor in filter(None, (its_end, earlier)):
+            for descriptor in filter(None, (its_end, busy[1], *earlier)):
                 os.close(descriptor)
 
 
@@ -125,6 +127,11 @@ def _identity(descriptor: int) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+def _is_interactive(descriptor: int) -> bool:
+    """A pager or a debugger reads keys through it, and sets its modes. No one types into the terminal of `!python`."""
+    return os.isatty(descriptor) and os.isatty(0) and "JPY_PARENT_PID" not in os.environ
 
 
 def _is_readable(descriptor: int, timeout_s: float, or_closed: bool = True) -> bool:

@@ -79,7 +79,7 @@ MESSAGES = {
         "Check the inputs of the op for range, since a write out of bounds can crash later and elsewhere. Then check "
         "that Paddle's build matches the CPU, CUDA and cuDNN."
     ),
-    "why.exit": "The program failed, and does not say why.",
+    "why.exit": "The program ended with a failure status, and no cause is known.",
     "next.exit": "Read the output before this, or in a distributed job each rank's workerlog.",
     "why.exception": "An exception ended the run. It is none that paddlemem knows to be about memory.",
     "next.exception": "Start from its message and its line.",
@@ -95,7 +95,7 @@ MESSAGES = {
     "next.kernel_died": "Put %%paddlemem above the cell: after the next death, %paddlemem last gives the cause.",
     "why.rank_silent": "This rank's log just ends, while the others were stopped. It was probably killed for RAM.",
     "next.rank_silent": f'The launcher prints "code -9" if it was killed. {_PROFILE}',
-    "why.hung": "The process met a fatal error, and hangs instead of ending. It will not recover.",
+    "why.hung": "The process met a fatal error, and hangs instead of ending.",
     "next.hung": "End it with kill -9, or restart the kernel.",
     "why.hung_on_loader": "The dataset raised an exception in the loader's thread, and training waits for it for ever.",
     "next.hung_on_loader": "End it with kill -9, or restart the kernel. Then repair or drop the sample.",

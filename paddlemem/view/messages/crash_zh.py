@@ -79,7 +79,7 @@ MESSAGES = {
         "越界写入可能在稍后、在别处才导致崩溃，请先检查算子的输入是否越界，"
         "再确认 Paddle 的版本与 CPU、CUDA 和 cuDNN 匹配。"
     ),
-    "why.exit": "程序失败了，但没有说明原因。",
+    "why.exit": "程序以失败状态退出，原因不明。",
     "next.exit": "请查看此前的输出；分布式任务请查看各个 rank 的 workerlog。",
     "why.exception": "运行因异常而结束。据 paddlemem 所知，这个异常与内存无关。",
     "next.exception": "请从异常信息和出错的代码行查起。",
@@ -95,7 +95,7 @@ MESSAGES = {
     "next.kernel_died": "请在单元格上方加上 %%paddlemem：下次挂掉之后，%paddlemem last 会给出原因。",
     "why.rank_silent": "这个 rank 的日志戛然而止，其他 rank 则是被终止的。它很可能因内存不足而被杀掉。",
     "next.rank_silent": f'如果它是被杀掉的，启动器会输出 "code -9"。{_PROFILE}',
-    "why.hung": "进程遇到致命错误后没有退出，而是卡住了，不会再恢复。",
+    "why.hung": "进程遇到致命错误后没有退出，而是卡住了。",
     "next.hung": "请用 kill -9 结束它，或重启内核。",
     "why.hung_on_loader": "数据集在 DataLoader 的线程中抛出了异常，训练会一直等待下去。",
     "next.hung_on_loader": "请用 kill -9 结束它，或重启内核，然后修复或去掉该样本。",
