@@ -188,7 +188,7 @@ class _Inquest:
         device = self._device(found)
         facts = replace(
             found.facts,
-            last_step=max(words.steps if words else 0, steps_of(log) if log else 0) or None,
+            last_step=max(words.steps if words else 0, steps_of(log) if log else 0) or found.facts.last_step,
             phase="evaluation" if is_evaluating else found.facts.phase or phase_in(frames),
             op=found.facts.op or (_op_called(frames) if is_in_an_op else None),
             device=device.place if device else found.facts.device,

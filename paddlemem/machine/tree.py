@@ -24,6 +24,7 @@ _EARLY_S = 20.0
 _SHM_TIME_SHARE = 0.05
 # A process that was only forked may still turn into another program.
 _ROLE_SETTLES_AFTER_S = 2.0
+_RELAY = os.path.join("probe", "dying", "relay.py")
 _MOST_PAST_PIDS = 1024
 _EXIT_CODE_FIELD = 49  # of /proc/PID/stat, from the state on
 _SHM_MAPPING = re.compile(r"(\w+)-(\w+) ...s \w+ \S+ (\d+) +(/dev/shm/.*)")
@@ -130,7 +131,8 @@ class TreeSampler:
         """Everything under the root but the watcher, which is where this runs."""
         with contextlib.suppress(psutil.Error):
             if self._root:
-                return [self._root, *(child for child in self._root.children(recursive=True) if not _is_watcher(child))]
+                children = (child for child in self._root.children(recursive=True) if not _is_watcher(child))
+                return [self._root, *(child for child in children if child in self._members or not _is_relay(child))]
         return []
 
     def _place(self, process: psutil.Process) -> tuple[Role, int]:
@@ -169,6 +171,13 @@ class TreeSampler:
 def _is_alive(process: psutil.Process) -> bool:
     with contextlib.suppress(psutil.Error):
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return False
+
+
+def _is_relay(process: psutil.Process) -> bool:
+    """It is a child for a moment as it starts, and would be taken for a worker."""
+    with contextlib.suppress(psutil.Error):
+        return any(word.endswith(_RELAY) for word in process.cmdline())
     return False
 
 

@@ -65,7 +65,12 @@ def explain_death(death: Death, suspects: tuple[Suspect, ...], say: Messages) ->
     leak = next((_name(suspect) for suspect in suspects if (suspect.memory == "device") == on_device), "")
     crash = explain_log(death.diagnosis, say, leak)
     rank = () if death.rank is None else ((say("column.rank"), str(death.rank)),)
-    stacks = (_stack(thread, death, say) for thread in death.threads)
+    # A kernel has ten threads of its own.
+    others = [t for t in death.threads[1:] if not (t.has_failed or any(frame.is_user_code for frame in t.frames))]
+    stacks = [_stack(thread, death, say) for thread in death.threads if thread not in others]
+    if others:
+        lines = (line for t in others for line in (f"[{t.name or hex(t.ident)}]", *_stack(t, death, say).lines))
+        stacks.append(Stack(say("crash.other_threads", count=len(others)), tuple(lines)))
     leftovers = _leftovers(death.leftovers, death.folder, say) if death.leftovers else ""
     return replace(crash, facts=(*rank, *crash.facts), stacks=(*crash.stacks, *stacks), leftovers=leftovers)
 

@@ -55,7 +55,7 @@ def test_a_kernel_killed_at_its_limit_is_explained_after_the_restart(kernel):
     wait_until(lambda: not watcher.is_running() or watcher.status() == psutil.STATUS_ZOMBIE, timeout=5)
     ending = report()["ending"]
     assert (ending["cause"], ending["certain"], ending["facts"]["signal"]) == ("host-oom", False, "SIGKILL")
-    assert "The leak is kept (Cell 2:5)" in ending["summary"]
+    assert "The leak: kept (Cell 2:5)" in ending["summary"]
     assert ending["threads"][0]["stack"][0]["file"] == "Cell 2"
     assert seconds_lost(ending) < 1
 

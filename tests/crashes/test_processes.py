@@ -165,7 +165,7 @@ def test_an_allocation_at_the_end_of_a_climb_is_the_victim():
     ending = die(code)
     assert (ending["cause"], ending["request"]) == ("host-oom", "victim")
     assert ending["facts"]["line"] == line_of("2**22", code)
-    assert f"The leak is kept (train.py:{line_of('kept.append', code)})" in ending["summary"]
+    assert f"The leak: kept (train.py:{line_of('kept.append', code)})" in ending["summary"]
 
 
 def test_an_ordinary_exception_is_not_put_down_to_memory_and_can_be_shared():
@@ -263,7 +263,7 @@ def test_the_guard_stops_a_leak_just_before_the_limit():
     ending = die(paced(GUARDED), "--guard", "--limit", "700M")
     assert (ending["cause"], ending["facts"]["exception"]) == ("host-oom", "MemoryLimitError")
     assert 620 * MIB < ending["report"]["peak_bytes"] < 700 * MIB
-    assert ("The leak is kept" in ending["summary"], Path("saved.pdparams").exists()) == (True, True)
+    assert ("The leak: kept" in ending["summary"], Path("saved.pdparams").exists()) == (True, True)
 
 
 def test_without_the_guard_there_is_only_a_warning():
@@ -289,9 +289,13 @@ def test_the_guard_lets_one_jump_pass_but_not_a_staircase():
     assert (ending["facts"]["exception"], ending["report"]["peak_bytes"] < 600 * MIB) == ("MemoryLimitError", True)
 
 
-@pytest.mark.parametrize(("then", "cause"), [("", "host-oom"), ("print('a\\nb\\naccuracy too low')", "other-crash")])
+@pytest.mark.parametrize(
+    ("then", "cause"), [("", "host-oom"), ("print('a\\nb\\naccuracy too low', file=sys.stderr)", "other-crash")]
+)
 def test_an_exit_is_put_down_to_a_printed_error_only_if_that_came_last(then, cause):
-    ending = die(f"import traceback\ntry: bytes(2**50)\nexcept MemoryError: traceback.print_exc()\n{then}\nexit(3)")
+    ending = die(
+        f"import sys, traceback\ntry: bytes(2**50)\nexcept MemoryError: traceback.print_exc()\n{then}\nexit(3)"
+    )
     assert (ending["cause"], ending["certain"]) == (cause, False)
 
 

@@ -79,7 +79,7 @@ def test_the_op_that_meets_a_full_device_is_the_victim_of_the_leak(small):
     facts = ending["facts"]
     assert (ending["cause"], ending["certain"], ending["request"]) == ("device-oom", True, "victim")
     assert (facts["device"], facts["last_step"]) == (f"{small}:0", int(Path("step").read_text()))
-    assert "The leak is outputs" in ending["summary"]
+    assert "The leak: outputs" in ending["summary"]
 
 
 def test_the_guard_stops_before_the_device_is_full(small):

@@ -132,6 +132,7 @@ MESSAGES = {
     "crash.native": "C++ 调用栈（由内到外）",
     "crash.thread": "{name} 的 Python 调用栈",
     "crash.failed_thread": "出错处的 Python 调用栈",
+    "crash.other_threads": "第三方库的 {count} 个线程的 Python 调用栈",
     "crash.thread_before": "{name} 的 Python 调用栈（结束前最后一次所见）",
     "crash.orphans": "仍在运行的 worker：{pids}。",
     "crash.shm_files": "遗留在 /dev/shm 中的文件（{size}）：{names}。",
