@@ -1,6 +1,7 @@
 """Runs programs for tests, each in a process group of its own that is ended afterwards."""
 
 import contextlib
+import io
 import json
 import os
 import signal
@@ -9,6 +10,8 @@ import sys
 import textwrap
 import time
 from pathlib import Path
+
+from paddlemem import cli
 
 MIB = 2**20
 PADDLEMEM = (sys.executable, "-m", "paddlemem")
@@ -72,7 +75,10 @@ def run_python(code, **settings):
 
 
 def report(folder="run"):
-    return json.loads(succeed(*PADDLEMEM, "report", folder, "--json").stdout)
+    """In this process, which saves starting another for nearly every test."""
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        assert cli.main(["report", str(folder), "--json"]) == 0
+    return json.loads(output.getvalue())
 
 
 def profile_script(code, *flags, **settings):

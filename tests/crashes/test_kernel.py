@@ -47,7 +47,8 @@ def test_a_kernel_killed_at_its_limit_is_explained_after_the_restart(kernel):
     process = psutil.Process(kernel.manager.provisioner.pid)
     limit_bytes = process.memory_full_info().pss + 400 * MIB
     kernel.client.execute(LEAKING.replace("OPTIONS", f"--limit {limit_bytes}"))
-    wait_until(lambda: len(step_times()) >= 200)
+    # Well past the limit, since PSS shifts as other tests' processes share Paddle's libraries.
+    wait_until(lambda: len(step_times()) >= 280)
     (watcher,) = [child for child in process.children() if "watcher.loop" in str(child.cmdline())]
     os.kill(process.pid, signal.SIGKILL)
 

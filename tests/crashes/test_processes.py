@@ -118,8 +118,9 @@ def test_an_abort_has_glibcs_message_and_the_line(output):
 
 def test_a_hang_after_a_fatal_message_is_told_while_it_lasts():
     code = """
-        import ctypes, os
+        import ctypes, os, time
         print(os.getpid(), flush=True)
+        time.sleep(1)  # two pipes have no order between them
         os.write(2, b"malloc(): corrupted top size\\n")
         ctypes.CDLL(None).pause()
     """
