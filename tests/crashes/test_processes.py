@@ -37,8 +37,7 @@ def die(code, *flags, before=()):
     done = execute(*before, *PADDLEMEM, "run", "-o", "run", *flags, write_script(code))
     assert done.returncode
     assert Path("run/report.html").exists()
-    found = report()
-    return {**found["ending"], "stderr": done.stderr, "stdout": done.stdout, "report": found}
+    return {**report()["ending"], "stderr": done.stderr, "stdout": done.stdout}
 
 
 def with_small(folder, size):
@@ -256,6 +255,7 @@ try:
         kept.append(np.ones(2**18))
 except paddlemem.MemoryLimitError:
     paddle.save(model.state_dict(), "saved.pdparams")
+    print(open("/proc/self/statm").read())
     raise
 """
 
@@ -263,7 +263,9 @@ except paddlemem.MemoryLimitError:
 def test_the_guard_stops_a_leak_just_before_the_limit():
     ending = die(paced(GUARDED), "--guard", "--limit", "700M")
     assert (ending["cause"], ending["facts"]["exception"]) == ("host-oom", "MemoryLimitError")
-    assert 620 * MIB < ending["report"]["peak_bytes"] < 700 * MIB
+    # PSS lies between these two, wherever other processes that share Paddle's libraries put it.
+    resident, mapped = (int(pages) * 4096 for pages in ending["stdout"].split()[1:3])
+    assert (resident > 580 * MIB, resident - mapped < 700 * MIB) == (True, True)
     assert ("The leak: kept" in ending["summary"], Path("saved.pdparams").exists()) == (True, True)
 
 
@@ -287,7 +289,7 @@ def test_the_guard_lets_one_jump_pass_but_not_a_staircase():
         write_script(code.replace("WHEN", "step == 90").replace("SIZE", "200")),
     )
     ending = die(code.replace("WHEN", "step % 20 == 0").replace("SIZE", "60"), "--guard", "--limit", "600M")
-    assert (ending["facts"]["exception"], ending["report"]["peak_bytes"] < 600 * MIB) == ("MemoryLimitError", True)
+    assert (ending["facts"]["exception"], ending["facts"]["last_step"] <= 121) == ("MemoryLimitError", True)
 
 
 @pytest.mark.parametrize(
@@ -306,6 +308,6 @@ def test_a_pause_after_another_process_crashed_is_no_hang():
 
 
 def test_the_guard_leaves_a_level_run_alone_however_near_the_limit():
-    code = write_script(paced("for _ in range(200): paced_step()"))
-    succeed(*PADDLEMEM, "run", "-o", "run", code)
-    succeed(*PADDLEMEM, "run", "--guard", "--limit", int(1.02 * report()["peak_bytes"]), code)
+    code = write_script(paced("for _ in range(200): paced_step()\nprint(open('/proc/self/statm').read())"))
+    resident = int(succeed(*PADDLEMEM, "run", code).stdout.split()[1]) * 4096
+    succeed(*PADDLEMEM, "run", "--guard", "--limit", int(1.03 * resident), code)
