@@ -10,6 +10,8 @@ settings.load_profile("seeded")
 # Set before any process is started: one compute thread, English messages, and no run or settings of the user's.
 os.environ.update(OMP_NUM_THREADS="1", PADDLEMEM_LANG="en")
 os.environ.pop("PADDLEMEM_RUN", None)
+# Each test starts several Pythons, which would each compile the whole package.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell's background job ignores SIGINT, and so would the programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -48,6 +48,7 @@ class Walk:
         self._by_step: dict[tuple[int, Step, str], Node] = {}
         self._queue: list[tuple[int, int, Node]] = []
         self._visiting: object = None
+        self._holds = True
         self._order = itertools.count()
         self._facts: dict[int, ClassFacts] = {}
         self._storages: dict[tuple[str, int], tuple[Node, float]] = {}
@@ -91,10 +92,12 @@ class Walk:
         if (size := plain_size(value)) is not None:
             node.own["host"] += weight * size
         elif step.how == "inside" and self.facts(value).family == "array":
-            # At once, since its thread may be about to resize it or close its buffer.
-            owner = self._visiting
-            self.visit(self._child(node, step, weight), value, weight)
-            self._visiting = owner
+            # At once, and holding neither it nor its base: its thread may be about to resize it or close its buffer.
+            owner, self._holds = self._visiting, False
+            try:
+                self.visit(self._child(node, step, weight), value, weight)
+            finally:
+                self._visiting, self._holds = owner, True
         else:
             self.put(self._child(node, step, weight), value, weight)
 
@@ -127,9 +130,8 @@ class Walk:
         if seen := self._seen.get(id(value)):
             _note_alias(seen[1], node)
             return
-        held = None if self.facts(value).family == "array" and node.step.how == "inside" else value
+        held = self._visiting = value if self._holds else None
         self._seen[id(value)] = held, node
-        self._visiting = value
         # In a mixed container, numbers and keys are not what takes the room.
         if node.facts is None or (
             node.step is ANY and node.facts.family == "scalar" and self.facts(value).family != "scalar"

@@ -110,24 +110,23 @@ def test_containers_that_other_threads_change():
     """)
 
 
-def test_another_thread_can_close_and_resize_what_it_has_let_go_of():
+def test_another_thread_can_close_and_resize_its_arrays_even_if_it_runs_during_a_census():
     run("""
-        import mmap, threading, time
-        failures, done = [], threading.Event()
+        import mmap, threading
+        from looks import USUAL, Census, UserCode
+        failures, ready, may_go_on = [], threading.Event(), threading.Event()
         threading.excepthook = failures.append
         def prefetch():
-            while not done.is_set():
-                block = mmap.mmap(-1, 4096)
-                view, own = np.frombuffer(block), np.zeros(8)
-                time.sleep(0.001)
-                del view
-                block.close(); own.resize(16)
-        ballast = [[{"a": [i]} for i in range(50)] for _ in range(300)]
-        threads = [threading.Thread(target=prefetch) for _ in range(3)]
-        for thread in threads: thread.start()
-        for _ in range(30): look()
-        done.set()
-        for thread in threads: thread.join()
+            block = mmap.mmap(-1, 4096)
+            view, own = np.frombuffer(block), np.zeros(2**17)
+            ready.set(); may_go_on.wait()
+            del view
+            block.close(); own.resize(16)
+        thread = threading.Thread(target=prefetch); thread.start(); ready.wait()
+        with Census(UserCode.of_this_process({}), USUAL, threading.get_ident(), with_garbage=False) as census:
+            census.take()
+            assert any(node.own["host"] >= MIB for node in census.nodes)
+            may_go_on.set(); thread.join()
         assert not failures, failures
     """)
 
