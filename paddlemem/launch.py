@@ -41,13 +41,14 @@ def run(command: Sequence[str], name: str, options: Options) -> int:
     session = Session(options, name, command)
     environment = {**os.environ, **child.environment_for(session.folder), child.LAUNCHER_VARIABLE: str(os.getpid())}
     try:
-        program = subprocess.Popen(command, env=environment, close_fds=False)
-    except OSError as error:
-        shutil.rmtree(session.folder.path)
-        raise PaddlememError(f"cannot run {command[0]!r}: {error.strerror}") from None
-    with _SignalRelay(program):
-        session.watch(program.pid)
+        session.watch(None)
         session.warn_if_card_is_crowded()
+        program = _start(command, environment)
+    except (PaddlememError, KeyboardInterrupt):
+        session.abandon()
+        raise
+    with _SignalRelay(program):
+        session.follow(program.pid)
         code = program.wait()
     if code == -signal.SIGINT:
         session.end("interrupt")
@@ -57,6 +58,13 @@ def run(command: Sequence[str], name: str, options: Options) -> int:
         session.end("exit" if code else "finished", str(code or ""))
     session.finish()
     return code
+
+
+def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+    try:
+        return subprocess.Popen(command, env=environment, close_fds=False)
+    except OSError as error:
+        raise PaddlememError(f"cannot run {command[0]!r}: {error.strerror}") from None
 
 
 def exit_like(code: int) -> int:

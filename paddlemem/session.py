@@ -5,6 +5,7 @@ import contextlib
 import importlib.metadata
 import os
 import platform
+import shutil
 import subprocess
 import time
 from collections.abc import Sequence
@@ -59,9 +60,23 @@ class Session:
         self._watcher: subprocess.Popen[bytes] | None = None
         self._has_ended = False
 
-    def watch(self, root_pid: int) -> None:
+    def watch(self, root_pid: int | None) -> None:
+        """Returns once the machine has been looked at. A root that is yet to be started is named to `follow`."""
         Guard("sampling", self._note).run(self._start_watcher, root_pid)
         self._view.start()
+
+    def follow(self, root_pid: int) -> None:
+        if self._watcher and self._watcher.stdin:
+            with contextlib.suppress(OSError), self._watcher.stdin as orders:
+                orders.write(b"%d\n" % root_pid)
+
+    def abandon(self) -> None:
+        """The root could not be started, so there is no run."""
+        self._view.stop()
+        if self._watcher:
+            self._watcher.kill()
+            self._watcher.wait()
+        shutil.rmtree(self.folder.path)
 
     def warn_if_card_is_crowded(self) -> None:
         Guard("cards", self._note).run(self._view.warn_of_crowding)
@@ -86,8 +101,10 @@ class Session:
             self._watcher.wait()
         self._view.show_result(lambda: snapshot_of(self.profile))
 
-    def _start_watcher(self, root_pid: int) -> None:
-        self._watcher = spawn("paddlemem.watcher.loop", self.folder, root_pid, os.getpid(), stdout=subprocess.PIPE)
+    def _start_watcher(self, root_pid: int | None) -> None:
+        self._watcher = spawn("paddlemem.watcher.loop", self.folder, os.getpid(), root_pid or "")
+        if root_pid and self._watcher.stdin:
+            self._watcher.stdin.close()
         if self._watcher.stdout:
             with self._watcher.stdout as ready:
                 ready.read()  # closed after the first sample

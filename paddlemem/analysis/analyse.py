@@ -78,6 +78,7 @@ def analyse(run: Run, share: bool = False, chart_points: int = CHART_POINTS) -> 
         step_peaks=step_peaks,
         advice=advice,
         is_guarded=run.manifest.guard,
+        cost=leader.cost if leader else None,
     )
     death = death_of(run, leader, findings)
     if death and share:

@@ -8,6 +8,7 @@ from paddlemem.run.records import (
     Card,
     CellMark,
     CensusTaken,
+    Cost,
     Ending,
     Frame,
     Holder,
@@ -279,3 +280,4 @@ class Findings:
     advice: tuple[Advice, ...]
     death: Death | None = None
     is_guarded: bool = False
+    cost: Cost | None = None  # to the process that trains

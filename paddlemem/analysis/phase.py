@@ -17,6 +17,7 @@ _PHASE_FRAMES: tuple[tuple[Phase, str, str | None], ...] = (
     ("program", "paddle/base/executor.py", None),
     ("forward", "paddle/nn/layer/layers.py", "__call__"),
 )
+_LEAST_GAPS = 3
 
 
 def phase_of(judgement: Judgement, growth: Growth, stack: Sequence[Frame] = ()) -> str | None:
@@ -48,9 +49,12 @@ def _grows_during(judgement: Judgement, growth: Growth, phase: Phase) -> bool:
         if span.phase == phase:
             first = bisect.bisect_right(floor.xs, stretch.x_at(span.start_s))
             inside.update(range(first, bisect.bisect_left(floor.xs, stretch.x_at(span.end_s)) + 1))
-    gaps = [i for i in inside if 0 < i < len(floor.xs) and floor.xs[i] > growth.start]
-    # A phase that comes in most steps gets the blame for all that they do.
-    if stretch.by_step and sum(floor.xs[i] - floor.xs[i - 1] for i in gaps) > (growth.end - growth.start) / 2:
-        return False
-    risen = sum(floor.levels[i] - floor.levels[i - 1] for i in gaps)
-    return risen >= thresholds.PHASE_SHARE * floor.rise(growth.start, growth.end)
+    # A phase that comes in most steps gets the blame for all that they do. In a long run it only seems to, far back
+    # where the series is thinned, so the later half is tried next.
+    start, least_gaps = growth.start, 0
+    while len(gaps := [i for i in inside if 0 < i < len(floor.xs) and floor.xs[i] > start]) >= least_gaps:
+        if not stretch.by_step or sum(floor.xs[i] - floor.xs[i - 1] for i in gaps) <= (growth.end - start) / 2:
+            risen = sum(floor.levels[i] - floor.levels[i - 1] for i in gaps)
+            return risen >= thresholds.PHASE_SHARE * floor.rise(start, growth.end) and risen > 0
+        start, least_gaps = (start + growth.end) / 2, _LEAST_GAPS
+    return False

@@ -1,5 +1,6 @@
 """How a run's paths are shown, and what is left out of a shared report."""
 
+import functools
 import re
 from dataclasses import replace
 from pathlib import PurePath
@@ -60,6 +61,7 @@ def _holder(holder: Holder, directory: PurePath, share: bool) -> Holder:
     return replace(holder, keepers=keepers, path=_PATH_AS_KEY.sub("[*]", holder.path) if share else holder.path)
 
 
+@functools.lru_cache(maxsize=2**14)
 def _frame(frame: Frame, directory: PurePath, share: bool) -> Frame:
     path = PurePath(frame.file if frame.is_user_code else _LIBRARY_PREFIX.sub("", frame.file))
     # From the root, or from /home, the relative path would still name the home folder.

@@ -46,16 +46,17 @@ class Stretch:
 
     def own_series(self, value: Callable[[Reading], int | None]) -> Series | None:
         points: list[tuple[float, float]] = []
-        set_up_bytes, previous_y, breaks = 0, None, 0
+        set_up_bytes, previous_x, previous_y, breaks = 0, 0.0, None, 0
         for x, reading in zip(self.xs, self.readings, strict=True):
             if (y := value(reading)) is None:
                 continue
             # What imports and model building add is not growth.
-            if not self.by_step and previous_y is not None and reading.breaks != breaks:
+            is_near = x - previous_x < thresholds.SET_UP_BETWEEN_S
+            if not self.by_step and previous_y is not None and reading.breaks != breaks and is_near:
                 set_up_bytes += y - previous_y
             else:
                 points.append((x, y - set_up_bytes))
-            previous_y, breaks = y, reading.breaks
+            previous_x, previous_y, breaks = x, y, reading.breaks
         return self._series(points)
 
     def group_series(self, samples: Sequence[MachineSample], role: Role, pid: int) -> Series | None:

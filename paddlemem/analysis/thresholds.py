@@ -14,6 +14,8 @@ TAIL_GAP_RATIO = 2.0
 MIN_LIFE_SHARE = 0.5
 # Clean-up at the end of a run without steps is looked for in this last share of it.
 CLEAN_UP_SHARE = 0.15
+# Readings with more work than this between them are of a thinned series, and their difference is not all set-up.
+SET_UP_BETWEEN_S = 20.0
 # Each worker prepares this many batches ahead by default. No more than this share of a run is left out for that.
 BATCHES_AHEAD = 2
 AHEAD_SHARE = 0.25

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from paddlemem.analysis.devices import Device
@@ -27,8 +27,8 @@ def timeline(run: Run, leader: ProcessLog | None, devices: Sequence[Device], mos
         user, card = device.users[0], device.match.card if device.match else None
         total_bytes = card.total_bytes if card else device.room_bytes(user)
         panels.append(Panel(user.place, _lines(_device_series(device), most_points, ranks), total_bytes))
-    spans = _spread(leader.spans, _MOST_MARKS) if leader else ()
-    return Timeline(tuple(panels), _step_ticks(leader), spans, _spread(run.cells, _MOST_MARKS))
+    spans = _spread(leader.spans, lambda span: span.start_s) if leader else ()
+    return Timeline(tuple(panels), _step_ticks(leader), spans, _spread(run.cells, lambda cell: cell.at_s))
 
 
 def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[tuple[LineKind, int | None], _Points]:
@@ -136,5 +136,9 @@ def round_interval(least: float) -> float:
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 
 
-def _spread(marks: Sequence[T], most: int) -> tuple[T, ...]:
-    return tuple(marks[:: max(math.ceil(len(marks) / most), 1)])
+def _spread(marks: Sequence[T], time_s: Callable[[T], float]) -> tuple[T, ...]:
+    if len(marks) <= _MOST_MARKS:
+        return tuple(marks)
+    first_s = time_s(marks[0])
+    width_s = max(time_s(marks[-1]) - first_s, 1e-3) / (_MOST_MARKS - 1)
+    return tuple({(time_s(mark) - first_s) // width_s: mark for mark in marks}.values())

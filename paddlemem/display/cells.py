@@ -1,5 +1,6 @@
 """A notebook's cells, which are in no file that the watcher could read."""
 
+import functools
 import linecache
 
 from paddlemem.display.screens import current_shell
@@ -15,6 +16,13 @@ def cell_sources() -> dict[str, CellSource]:
     shell = current_shell()
     if shell is None:
         return {}
+    return _sources(len(getattr(shell.compile, "_filename_map", ())), len(shell.history_manager.input_hist_raw))
+
+
+@functools.lru_cache(maxsize=1)
+def _sources(*_counts: int) -> dict[str, CellSource]:
+    """Asked for every second, and changed only by running a cell."""
+    shell = current_shell()
     numbers = dict(getattr(shell.compile, "_filename_map", {}))
     sources = {name: CellSource(cell_label(n), tuple(linecache.getlines(name))) for name, n in numbers.items()}
     history = shell.history_manager.input_hist_raw

@@ -6,7 +6,9 @@ import threading
 from collections.abc import Callable
 
 from paddlemem.display.screens import choose_screen, write_text
+from paddlemem.pace import EARLY_S
 from paddlemem.probe.guard import Guard
+from paddlemem.probe.probe import Probe
 from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.run.codec import from_json
 from paddlemem.run.folder import RunFolder
@@ -14,7 +16,7 @@ from paddlemem.run.reader import RunReader
 from paddlemem.view.messages import Messages
 from paddlemem.view.snapshot import Snapshot
 
-_POLL_S = 0.2
+_EARLY_POLL_S, _POLL_S = 0.2, 0.5
 
 
 class LiveView:
@@ -68,11 +70,19 @@ class LiveView:
     def _follow(self) -> None:
         leave_signals_to_other_threads()
         shown = None
-        while not self._stopping.wait(_POLL_S):
-            snapshot = self._read()
-            if snapshot and snapshot != shown and not snapshot.is_final:
-                shown = snapshot
-                self._screen.update(snapshot)
+        while not self._stopping.wait(_EARLY_POLL_S if self._folder.now_s() < EARLY_S else _POLL_S):
+            with Probe.active.stopwatch.in_background() if Probe.active else contextlib.nullcontext():
+                version = self._version()
+                if version != shown and (snapshot := self._read()) and not snapshot.is_final:
+                    shown = version
+                    self._screen.update(snapshot)
+
+    def _version(self) -> object:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns
 
     def _read(self) -> Snapshot | None:
         try:

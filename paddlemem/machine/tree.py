@@ -12,16 +12,17 @@ from pathlib import Path
 
 import psutil
 
+from paddlemem.pace import TimeShare
 from paddlemem.run.records import GroupMemory, Role
 
-# Reading PSS stalls its target for about 12 ms a GB, so it gets at most this share of the time.
-_PSS_TIME_SHARE = 0.02
+# Reading PSS stalls its target for about 12 ms a GB.
+_PSS_TIME_SHARE = TimeShare(0.02, 0.003)
 # Workers that start or end shift every share, which is worth a fresh reading sooner.
-_PSS_TIME_SHARE_ON_CHANGE = 0.2
+_PSS_TIME_SHARE_ON_CHANGE = TimeShare(0.2, 0.008)
 # Only these readings show the pages that workers copy, and a short run needs enough of them too.
 _EARLY_S = 20.0
 # Listing mappings is cheaper, and a short run needs several readings.
-_SHM_TIME_SHARE = 0.05
+_SHM_TIME_SHARE = TimeShare(0.05, 0.002)
 # A process that was only forked may still turn into another program.
 _ROLE_SETTLES_AFTER_S = 2.0
 _RELAY = os.path.join("probe", "dying", "relay.py")
@@ -33,8 +34,12 @@ _SHM_MAPPING = re.compile(r"(\w+)-(\w+) ...s \w+ \S+ (\d+) +(/dev/shm/.*)")
 class ProcessHandle:
     """Tells whether a process is still there, even if its id is used again."""
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int | None) -> None:
         self.process: psutil.Process | None = None
+        if pid is not None:
+            self.follow(pid)
+
+    def follow(self, pid: int) -> None:
         with contextlib.suppress(psutil.Error):
             self.process = psutil.Process(pid)
 
@@ -58,7 +63,7 @@ class _Member:
 
 class TreeSampler:
     def __init__(self, root: ProcessHandle, run_path: Path) -> None:
-        self._root = root.process
+        self._root = root
         self._run_path = str(run_path)
         self._members: dict[psutil.Process, _Member] = {}
         self._exact_at = self._exact_cost_s = 0.0
@@ -79,7 +84,7 @@ class TreeSampler:
         self._shares_shifted |= self._members.keys() != previous.keys()
         is_early = now - self._started < _EARLY_S and any(member.role == "worker" for member in self._members.values())
         share = _PSS_TIME_SHARE_ON_CHANGE if self._shares_shifted or is_early else _PSS_TIME_SHARE
-        if now - self._exact_at >= self._exact_cost_s / share:
+        if now - self._exact_at >= share.rest_s(self._exact_cost_s, now - self._started):
             self._read_exactly()
         rows: dict[tuple[Role, int], list[tuple[int, int, int, int]]] = defaultdict(list)
         for process, member in self._members.items():
@@ -124,19 +129,20 @@ class TreeSampler:
         if psutil.LINUX and time.monotonic() >= self._next_shm_reading:
             started = time.thread_time()
             self._shm_bytes = self._mapped_shm_bytes()
-            self._next_shm_reading = time.monotonic() + (time.thread_time() - started) / _SHM_TIME_SHARE
+            now = time.monotonic()
+            self._next_shm_reading = now + _SHM_TIME_SHARE.rest_s(time.thread_time() - started, now - self._started)
         return self._shm_bytes
 
     def _processes(self) -> list[psutil.Process]:
         """Everything under the root but the watcher, which is where this runs."""
         with contextlib.suppress(psutil.Error):
-            if self._root:
-                children = (child for child in self._root.children(recursive=True) if not _is_watcher(child))
-                return [self._root, *(child for child in children if child in self._members or not _is_relay(child))]
+            if root := self._root.process:
+                children = root.children(recursive=True)
+                return [root, *(c for c in children if c in self._members or not (_is_watcher(c) or _is_relay(c)))]
         return []
 
     def _place(self, process: psutil.Process) -> tuple[Role, int]:
-        if process == self._root:
+        if process == self._root.process:
             return "main", process.pid
         if process.pid in self.rank_pids:
             return "child", process.pid
@@ -149,14 +155,13 @@ class TreeSampler:
         return "child", process.pid
 
     def _read_exactly(self) -> None:
-        started = time.monotonic()
+        started = time.thread_time()
         for process, member in self._members.items():
             with contextlib.suppress(psutil.Error):
                 pss, private, anonymous = _exact_bytes(process)
                 member.pss_offset_bytes, member.private_offset_bytes = pss - anonymous, private - anonymous
         self._shares_shifted = False
-        self._exact_at = time.monotonic()
-        self._exact_cost_s = self._exact_at - started
+        self._exact_at, self._exact_cost_s = time.monotonic(), time.thread_time() - started
 
     def _mapped_shm_bytes(self) -> int:
         sizes: dict[str, int] = {}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from paddlemem.probe.tally import Tally
 from paddlemem.run.records import Phase, PhaseSpan, PhaseTotal, StepSource
 
 # Steps pass to another optimizer when it has updated this often while the first has not.
@@ -15,7 +16,7 @@ _PREFERENCE: tuple[StepSource, ...] = ("update", "run", "batch")
 
 
 class Listener(Protocol):
-    def step_ended(self, resident_bytes: int | None) -> None: ...
+    def step_ended(self) -> None: ...
     def forward_ended(self) -> None: ...
     def gradient_taken(self) -> None: ...
     def evaluation_may_start(self) -> None: ...
@@ -32,35 +33,32 @@ class _Evaluation:
     is_confirmed: bool = False
 
 
-class Activity:
-    def __init__(self, listener: Listener, now_s: Callable[[], float], resident: Callable[[], int | None]) -> None:
+class Activity(Tally):
+    def __init__(self, listener: Listener, now_s: Callable[[], float]) -> None:
+        super().__init__()
         self.now_s = now_s
         self.step_source: StepSource | None = None
         self.epochs = 0
         self.optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._listener, self._resident = listener, resident
+        self._listener = listener
         self._counts = dict.fromkeys(_PREFERENCE, 0)
-        self._totals: dict[Phase, tuple[int, float, int]] = {}
-        self._leader: Callable[[], object] = lambda: None
         self._updates_without_leader = 0
-        self._boundary_s: float | None = None
         self._evaluation: _Evaluation | None = None
         self._evaluated_layer_id: int | None = None
         self._unused_iterators: list[int] = []
-        self._iterator_id: int | None = None
-        self._untrained_batch_s: float | None = None
         self._program_id: int | None = None
-
-    @property
-    def steps(self) -> int:
-        return self._counts[self.step_source] if self.step_source else 0
 
     @property
     def is_evaluating(self) -> bool:
         return self._evaluation is not None and self._evaluation.is_confirmed
 
+    def allow_routine(self, until_s: float) -> None:
+        """Until then, or until the loop does anything else, updates are only counted."""
+        if self.step_source == "update" and self._evaluation is None:
+            self.routine_until_s = until_s
+
     def totals(self) -> list[PhaseTotal]:
-        return [PhaseTotal(phase, n, spent_s, peak or None) for phase, (n, spent_s, peak) in list(self._totals.items())]
+        return [PhaseTotal(phase, calls, self._spent_s[phase]) for phase, calls in list(self._calls.items())]
 
     def loader_started(self, iterator_id: int) -> None:
         self._unused_iterators = [*self._unused_iterators[-3:], iterator_id]
@@ -74,15 +72,15 @@ class Activity:
                 self._evaluation = _Evaluation(self._untrained_batch_s or started_s, None)
             self._evaluation.is_confirmed = True
         self._iterator_id, self._untrained_batch_s = iterator_id, started_s
-        self._count("batch", self._phase_ended("data", started_s))
+        self._phase_ended("data", started_s, self.now_s())
+        self._count("batch")
 
     def forward_ended(self) -> None:
         self._training_resumed()
         self._listener.forward_ended()
-        self._phase_ended("forward", self._boundary_s or self.now_s())
 
     def backward_ended(self, started_s: float) -> None:
-        self._phase_ended("backward", started_s)
+        self.count_backward((), started_s, self.now_s())
         self.gradient_taken()
 
     def gradient_taken(self) -> None:
@@ -90,21 +88,22 @@ class Activity:
 
     def updated(self, optimizer: object, started_s: float) -> None:
         self._training_resumed()
-        resident = self._phase_ended("optimizer", started_s)
-        leader = self._leader()
+        self._phase_ended("optimizer", started_s, self.now_s())
+        leader, missed = self._leader(), 0
         if optimizer is not leader:
             self.optimizers[id(optimizer)] = optimizer
             self._updates_without_leader += 1
             if leader is not None and self._updates_without_leader < _TAKEOVER_UPDATES:
                 return
-            self._counts["update"] += self._updates_without_leader - 1
+            missed = self._updates_without_leader - 1
             self._leader = weakref.ref(optimizer)
         self._updates_without_leader = 0
-        self._count("update", resident)
+        self._count("update", 1 + missed)
 
     def ran(self, phase: Phase, started_s: float) -> None:
         self._untrained_batch_s = None
-        self._count("run", self._phase_ended(phase, started_s))
+        self._phase_ended(phase, started_s, self.now_s())
+        self._count("run")
 
     def is_repeat(self, program_id: int) -> bool:
         """A startup program runs once. One that comes again with nothing fed or fetched is the job itself."""
@@ -126,7 +125,7 @@ class Activity:
         self._listener.span_starting("checkpoint")
 
     def saved(self, started_s: float) -> None:
-        self._phase_ended("checkpoint", started_s)
+        self._phase_ended("checkpoint", started_s, self.now_s())
         self._listener.span_ended(PhaseSpan("checkpoint", started_s, self.now_s()))
 
     def paused(self) -> None:
@@ -134,7 +133,7 @@ class Activity:
         evaluation = self._evaluation
         if evaluation and (evaluation.is_confirmed or self.now_s() - evaluation.start_s > _SHORTEST_FINAL_EVALUATION_S):
             self._evaluation_ended(evaluation, self.now_s())
-        self._evaluation = self._boundary_s = None
+        self._evaluation, self._boundary_s, self.routine_until_s = None, None, 0.0
 
     def _training_resumed(self) -> None:
         if self._evaluation and self._evaluation.is_confirmed:
@@ -144,21 +143,15 @@ class Activity:
     def _evaluation_ended(self, evaluation: _Evaluation, end_s: float) -> None:
         self._evaluation = self._untrained_batch_s = None
         self._evaluated_layer_id = evaluation.layer_id
-        self._phase_ended("evaluation", evaluation.start_s)
+        self._phase_ended("evaluation", evaluation.start_s, self.now_s())
         self._listener.span_ended(PhaseSpan("evaluation", evaluation.start_s, end_s))
 
-    def _phase_ended(self, phase: Phase, started_s: float) -> int | None:
-        self._boundary_s, resident = self.now_s(), self._resident()
-        count, spent_s, peak = self._totals.get(phase, (0, 0.0, 0))
-        self._totals[phase] = (count + 1, spent_s + self._boundary_s - started_s, max(peak, resident or 0))
-        return resident
-
-    def _count(self, source: StepSource, resident: int | None) -> None:
-        self._counts[source] += 1
-        self.step_source = next(best for best in _PREFERENCE if self._counts[best])
-        if source != self.step_source:
+    def _count(self, source: StepSource, steps: int = 1) -> None:
+        self._counts[source] = (self.steps if source == self.step_source else self._counts[source]) + steps
+        if source != self.step_source and self.step_source in _PREFERENCE[: _PREFERENCE.index(source)]:
             return
+        self.step_source, self.steps, self.last_step_s = source, self._counts[source], self.now_s()
         if self._iterator_id in self._unused_iterators and (source != "batch" or self._counts[source] > 1):
             self._unused_iterators = [other for other in self._unused_iterators if other != self._iterator_id]
             self.epochs += 1
-        self._listener.step_ended(resident)
+        self._listener.step_ended()

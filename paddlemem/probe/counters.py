@@ -6,27 +6,39 @@ import os
 import re
 import sys
 import time
+from typing import NamedTuple
 
-# A heap reading walks the free lists, which can take 300 ms, so it gets only a share of the time. That starts
-# high, since a short run needs enough readings too, and falls as the run goes on.
-_FIRST_SHARE, _LAST_SHARE = 0.1, 0.01
-_FIRST_SHARE_UNTIL_S = 1.0
+from paddlemem.pace import TimeShare
+
+# A heap reading walks the free lists, which can take 300 ms.
+_TIME_SHARE = TimeShare(0.01, 0.002)
+# Before this, the share is higher still, up to ten times, so that a loop of a second gets enough readings.
+_DENSEST_UNTIL_S = 10.0
 # Python's small objects are outside malloc and are only counted. This is the low end of their usual size.
 _SMALL_OBJECT_BYTES = 32
 _HEAP_TOTAL = re.compile(rb'<(?:total|system) type="(fast|rest|mmap|current)"(?: count="\d+")? size="(\d+)"')
 
 
-def resident_bytes(with_mapped: bool = False) -> int | None:
-    """Anonymous resident memory, or None without /proc. `with_mapped` adds files and /dev/shm."""
+class Resident(NamedTuple):
+    anonymous_bytes: int | None = None
+    total_bytes: int | None = None  # with mapped files and /dev/shm
+
+
+def resident_bytes() -> int | None:
+    return resident().anonymous_bytes
+
+
+def resident() -> Resident:
+    """Unknown without /proc."""
     try:
         descriptor = os.open("/proc/self/statm", os.O_RDONLY)
     except OSError:
-        return None
+        return Resident()
     try:
-        _, resident, file_backed, *_ = os.read(descriptor, 128).split()
+        _, pages, file_backed, *_ = os.read(descriptor, 128).split()
     finally:
         os.close(descriptor)
-    return (int(resident) - (0 if with_mapped else int(file_backed))) * mmap.PAGESIZE
+    return Resident((int(pages) - int(file_backed)) * mmap.PAGESIZE, int(pages) * mmap.PAGESIZE)
 
 
 class HeapCounter:
@@ -47,8 +59,8 @@ class HeapCounter:
         started = time.thread_time()
         totals = _malloc_totals(self._libc)
         small_objects = sys.getallocatedblocks() * _SMALL_OBJECT_BYTES
-        share = max(_FIRST_SHARE * _FIRST_SHARE_UNTIL_S / max(busy_s, _FIRST_SHARE_UNTIL_S), _LAST_SHARE)
-        self._next_reading = time.monotonic() + (time.thread_time() - started) / share
+        rest_s = _TIME_SHARE.rest_s(time.thread_time() - started, busy_s)
+        self._next_reading = time.monotonic() + rest_s * min(max(busy_s / _DENSEST_UNTIL_S, 0.1), 1)
         if not totals.get(b"current"):
             return None  # another malloc, such as jemalloc, is in charge
         self.free_bytes = totals[b"fast"] + totals[b"rest"]

@@ -5,7 +5,7 @@ import os
 import time
 
 from paddlemem.errors import MemoryLimitError
-from paddlemem.probe import counters
+from paddlemem.probe.counters import Resident
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.remains import read_back
 from paddlemem.run.room import Room
@@ -58,9 +58,9 @@ class Headroom:
             recent = [pair for pair in self._ceilings if now - pair[0] < 2 * _LAG_S]
             self._room, self._ceilings = room, collections.deque([*recent, (now, ceiling)])
 
-    def check(self, step: int, resident_bytes: int | None, device_bytes: int | None) -> None:
+    def check(self, step: int, resident: Resident, device_bytes: int | None) -> None:
         """Raises MemoryLimitError. It then starts afresh, so the user's code may go on."""
-        room, peak_bytes = self._room, self._peak_bytes(resident_bytes or 0)
+        room, peak_bytes = self._room, self._peak_bytes(resident)
         if room is None or step <= _WARM_UP_STEPS:
             self._warm_at = time.monotonic()
             return
@@ -85,11 +85,11 @@ class Headroom:
         )
         return 2 * max(min(first - middle, middle - last), 0)
 
-    def _peak_bytes(self, resident_bytes: int) -> int:
+    def _peak_bytes(self, resident: Resident) -> int:
         """A step that sets a record shows how high it went between two readings."""
         before, self._record_bytes = self._record_bytes, _record_resident_bytes()
-        above_bytes = self._record_bytes - (counters.resident_bytes(with_mapped=True) or self._record_bytes)
-        return resident_bytes + (max(above_bytes, 0) if self._record_bytes > before else 0)
+        above_bytes = self._record_bytes - (resident.total_bytes or self._record_bytes)
+        return (resident.anonymous_bytes or 0) + (max(above_bytes, 0) if self._record_bytes > before else 0)
 
     def _stop(self, step: int, memory: str, limit_bytes: int) -> None:
         self._host, self._device, self._warm_at = _Climb(), _Climb(), time.monotonic()

@@ -14,20 +14,15 @@ from paddlemem.census.scout import LibraryName, count_library_items
 from paddlemem.census.take import IN_WORKER, USUAL, Census
 from paddlemem.census.tree import total_bytes
 from paddlemem.probe import counters
+from paddlemem.probe.census_schedule import GROWN_BYTES, CensusSchedule
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.schedule import Progress
+from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.run.code import CellSource, RawFrame, UserCode
 from paddlemem.run.folder import Journal, RunFolder
 from paddlemem.run.records import CensusTaken
 
-_GROWN_BYTES = 2**20
-# Censuses come at these shares of the busy time so far, and never further apart than this.
-_RESTING_GAP, _GROWING_GAP = (1 / 4, 120.0), (1 / 12, 10.0)
-_GAP_WITHOUT_STEPS = 1 / 2
-_SHORTEST_GAP_S = 0.02
-_STEP_RATIO = 1.5
-# They may take this long, and this share of the busy time besides.
-_RESTING_COST, _GROWING_COST = (0.4, 0.002), (2.5, 0.015)
+# Scouting may take this long, and this share of the busy time besides.
 _SCOUTING_COST = (0.6, 0.003)
 _MISSING_BYTES = 4 * 2**20
 _SCOUT_AFTER_BYTES = 12 * 2**20
@@ -39,16 +34,18 @@ _OVERHEAD_RATIO = 2.5
 _CENSUSES_BEFORE_SCOUTING = 5
 _COSTLY_S = 0.3
 _SIZING_SLACK = 1.1
-# A holder needs three censuses, so after each telling growth, up to this many are taken whatever they cost.
-_CENSUSES_AT_ANY_COST = 4
-_TELLING_BYTES = 4 * 2**20
 _WORKER_BATCH_RATIO = 1.2
 _MANY_OBJECTS = 20_000
 
 
 class Holders:
     def __init__(
-        self, folder: RunFolder, journal: Journal, cells: Callable[[], dict[str, CellSource]], guard: Guard
+        self,
+        folder: RunFolder,
+        journal: Journal,
+        cells: Callable[[], dict[str, CellSource]],
+        guard: Guard,
+        stopwatch: Stopwatch,
     ) -> None:
         self._folder, self._journal, self._cells, self._guard = folder, journal, cells, guard
         self._user_thread = threading.get_ident()
@@ -58,16 +55,10 @@ class Holders:
         self._library_items: dict[LibraryName, int] = {}
         self._watched: list[LibraryName] = []
         self._has_garbage = False
-        self._count_on_growth = 0
-        self._count = self._steps = self._scouts = self._level_bytes = self._batches = 0
-        self._taken_busy_s = self._last_cost_s = self._spent_s = self._scouting_s = 0.0
+        self._schedule, self._stopwatch = CensusSchedule(), stopwatch
+        self._count = self._scouts = self._worker_bytes = self._batches = 0
+        self._last_cost_s = self._spent_s = self._scouting_s = 0.0
         self._levels: list[tuple[int, float]] = []  # of the process and of its variables, at the last censuses
-        self._started: float | None = None
-
-    @property
-    def paused_s(self) -> float:
-        started = self._started
-        return self._spent_s + (time.monotonic() - started if started else 0.0)
 
     @property
     def is_on(self) -> bool:
@@ -85,45 +76,30 @@ class Holders:
             self._loader_sites[site] += 1
 
     def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False) -> None:
-        """Growth over an evaluation, a checkpoint or a burst of quick steps brings the census forward."""
-        busy_s, is_growing = now.busy_s, level_bytes - self._level_bytes >= _GROWN_BYTES
-        is_urgent = is_growing and (is_after_span or now.steps > _STEP_RATIO * self._steps)
-        (gap_share, longest_gap_s), (free_s, cost_share) = (
-            (_GROWING_GAP, _GROWING_COST) if is_growing else (_RESTING_GAP, _RESTING_COST)
-        )
-        # Without steps, time is the axis of the trend, and each census bends it a little.
-        gap_share = gap_share if now.steps else _GAP_WITHOUT_STEPS
-        gap_s = 0 if is_urgent else min(max(gap_share * busy_s, _SHORTEST_GAP_S), longest_gap_s)
-        # The free time is given out slowly, or a costly census would use it all before the leak has shown.
-        allowed_s = free_s * min(0.3 + busy_s / 6, 1) + cost_share * busy_s
-        is_telling = level_bytes - self._level_bytes >= _TELLING_BYTES and now.steps >= 2 * self._steps
-        is_needed = is_telling and self._count_on_growth < _CENSUSES_AT_ANY_COST
-        is_affordable = is_needed or self._spent_s - self._scouting_s <= allowed_s
-        if not self._count or (busy_s - self._taken_busy_s >= gap_s and is_affordable):
-            self._count_on_growth += is_telling and self._spent_s > allowed_s
-            self._level_bytes, self._steps = level_bytes, now.steps
-            self.take(busy_s)
+        if self._schedule.takes(now, level_bytes, self._spent_s - self._scouting_s, is_after_span):
+            self.take(now.busy_s)
 
     def take(self, busy_s: float, is_after_cell: bool = False) -> None:
-        self._taken_busy_s = busy_s
+        self._schedule.taken(busy_s)
         self._alone(lambda code: self._compare(code, busy_s, is_after_cell), waits=is_after_cell)
 
     def take_in_worker(self, roots: dict[str, object], batches: int) -> None:
         """A census copies pages that a forked worker shares, so after the first there is one only on growth."""
         level_bytes = counters.resident_bytes() or 0
-        has_grown = level_bytes - self._level_bytes >= _GROWN_BYTES and batches >= _WORKER_BATCH_RATIO * self._batches
+        has_grown = level_bytes - self._worker_bytes >= GROWN_BYTES and batches >= _WORKER_BATCH_RATIO * self._batches
         if has_grown or not self._batches:
             self._alone(lambda code: self._compare_in_worker(code, roots))
-            self._level_bytes, self._batches = counters.resident_bytes() or 0, batches
+            self._worker_bytes, self._batches = counters.resident_bytes() or 0, batches
 
     def _alone(self, compare: Callable[[UserCode], list[Changes]], waits: bool = False) -> None:
         if not self._guard.is_on or self._folder.is_short_of_memory or not self._lock.acquire(blocking=waits):
             return
+        started = time.monotonic()
         try:
-            self._started = time.monotonic()
-            self._guard.run(self._record, compare)
+            with self._stopwatch.pause():
+                self._guard.run(self._record, compare)
         finally:
-            self._spent_s, self._started = self.paused_s, None
+            self._spent_s += time.monotonic() - started
             self._lock.release()
 
     def _record(self, compare: Callable[[UserCode], list[Changes]]) -> None:
@@ -139,7 +115,7 @@ class Holders:
 
     def _compare(self, code: UserCode, busy_s: float, is_after_cell: bool) -> list[Changes]:
         """Memory that keeps rising where no census reaches is looked for in garbage and in libraries."""
-        rises = sum(later[0] - earlier[0] >= _GROWN_BYTES for earlier, later in itertools.pairwise(self._levels[-4:]))
+        rises = sum(later[0] - earlier[0] >= GROWN_BYTES for earlier, later in itertools.pairwise(self._levels[-4:]))
         scouts = (
             rises >= 2
             and self._missing_bytes(_OVERHEAD_RATIO) >= _SCOUT_AFTER_BYTES
@@ -156,9 +132,9 @@ class Holders:
                 census, {}, self._missing_bytes(_SIZING_SLACK) >= _MISSING_BYTES, reads_anew=is_after_cell
             )
             self._has_garbage = any(
-                n.scope.kind == "cycle" and total_bytes(n.total) >= _GROWN_BYTES for n in census.nodes
+                n.scope.kind == "cycle" and total_bytes(n.total) >= GROWN_BYTES for n in census.nodes
             )
-        self._levels = [*self._levels[-_LEVELS_KEPT:], (self._level_bytes, self._follower.reached_bytes)]
+        self._levels = [*self._levels[-_LEVELS_KEPT:], (self._schedule.level_bytes, self._follower.reached_bytes)]
         return [changes]
 
     def _missing_bytes(self, ratio: float) -> float:

@@ -20,11 +20,17 @@ class Hooks:
     def install(self) -> None:
         paddle, activity = self._paddle, self._activity
         iterators = importlib.import_module("paddle.io.dataloader.dataloader_iter")
-        self._wrap(paddle.base.core.eager, "run_backward", self._after_backward, activity.forward_ended)
+        self._wrap(
+            paddle.base.core.eager,
+            "run_backward",
+            self._after_backward,
+            activity.forward_ended,
+            activity.count_backward,
+        )
         self._wrap(paddle.base.core.eager, "run_partial_grad", lambda _: activity.gradient_taken())
         self._wrap(paddle.io.DataLoader, "__iter__", lambda call: activity.loader_started(id(call.result)))
-        self._wrap(iterators._DataLoaderIterSingleProcess, "__next__", self._after_batch)
-        self._wrap(iterators._DataLoaderIterMultiProcess, "__next__", self._after_batch)
+        self._wrap(iterators._DataLoaderIterSingleProcess, "__next__", self._after_batch, shortcut=activity.count_batch)
+        self._wrap(iterators._DataLoaderIterMultiProcess, "__next__", self._after_batch, shortcut=activity.count_batch)
         self._wrap(paddle.nn.Layer, "eval", lambda call: activity.evaluation_mode(id(call.args[0])))
         self._wrap(paddle.nn.Layer, "train", lambda call: activity.training_mode(id(call.args[0])))
         for module in (paddle, paddle.jit, paddle.static):
@@ -41,7 +47,7 @@ class Hooks:
             # `_apply_optimize` catches a `step` that was bound before the patch.
             for name in vars(optimizer).keys() & {"step", "minimize", "_apply_optimize"}:
                 if callable(vars(optimizer)[name]):
-                    self._wrap(optimizer, name, self._after_update)
+                    self._wrap(optimizer, name, self._after_update, shortcut=self._activity.count_update)
 
     def _after_new_optimizer(self, call: Call) -> None:
         self._activity.optimizers[id(call.args[0])] = call.args[0]

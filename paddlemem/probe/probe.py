@@ -1,38 +1,37 @@
 """The probe of one process: puts the parts together, and runs the thread that looks between steps."""
 
-import contextlib
-import dataclasses
 import math
 import os
 import platform
 import sys
 import threading
-import time
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, ClassVar
 
+from paddlemem.pace import EARLY_S
 from paddlemem.probe import counters, stacks
 from paddlemem.probe.activity import Activity
 from paddlemem.probe.allocator import Allocator
 from paddlemem.probe.clock import BusyClock
-from paddlemem.probe.dying.failures import failure_of, whole_numbers
+from paddlemem.probe.dying.failures import failure_of
 from paddlemem.probe.dying.witness import Witness
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.headroom import Headroom
 from paddlemem.probe.holders import Holders
+from paddlemem.probe.loaders import Loaders
 from paddlemem.probe.ops.windows import OpWindows
 from paddlemem.probe.paddle_api import Hooks, hook_loaders, rank_in_job
 from paddlemem.probe.patches import Patches
-from paddlemem.probe.recorder import LONGEST_GAP_S, RESOLUTION, Recorder
+from paddlemem.probe.recorder import RESOLUTION, Recorder, longest_gap_s
 from paddlemem.probe.schedule import Progress, Schedule
+from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.probe.worker import WorkerProbe
 from paddlemem.probe.wrapping import Wrapper
 from paddlemem.run.code import CellSource, UserCode
 from paddlemem.run.folder import RunFolder
-from paddlemem.run.records import Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, RankFound, Reading, Role
-from paddlemem.run.remains import BatchBegun, batch_file, overwrite
+from paddlemem.run.records import Cost, Note, PaddleFound, Phase, PhaseSpan, ProcessStarted, RankFound, Reading, Role
 
 if TYPE_CHECKING:
     from paddlemem.probe.windows import Windows
@@ -40,9 +39,15 @@ if TYPE_CHECKING:
 # Short enough to judge a loop of half a second; long enough to cost nothing in a run of a minute.
 _SHORTEST_TICK_S = 0.002
 _RESTING_TICK_S = 0.02
-_LONGEST_TICK_S = 0.25
+_LONGEST_EARLY_TICK_S = 0.25
+# What happened a second before a kill must be on disk.
+_STEADY_TICK_S = 0.75
 _FLUSH_INTERVAL_S = 0.2
-_TOTALS_INTERVAL_S = 5.0
+# Running totals are written after this time, or this share of the run.
+_TOTALS_INTERVAL = (5.0, 0.005)
+# After this many steps, quick ones are mostly just counted: one is measured after this share of the time so far.
+_MEASURED_STEPS, _EARLY_MEASURING_GAP = 250, 0.001
+_STEADY_MEASURING_GAP_S = 0.25
 # With no step for this long, the thread takes the readings.
 _LOOK_AFTER_S = 0.05
 # With none for this long, and for this many usual steps, it also opens and closes the windows.
@@ -51,7 +56,6 @@ _STALLED_AFTER_STEPS = 3
 # Without steps, censuses begin after this many calls of a model, or this much work.
 _LOOP_MODEL_CALLS = 2
 _LOOP_S = 0.5
-_MOST_BATCH_FAILURES = 100
 
 
 class Probe:
@@ -63,24 +67,22 @@ class Probe:
         self._patches = Patches()
         self._step_guard, self._look_guard = Guard("steps", self._note), Guard("readings", self._note)
         self._disk_guard, self._worker_guard = Guard("writing", self._note), Guard("workers", self._note)
-        self._clock = BusyClock()
-        self._activity = Activity(self, folder.now_s, counters.resident_bytes)
+        self._clock, self.stopwatch = BusyClock(), Stopwatch()
+        self._activity = Activity(self, folder.now_s)
         self._recorder = Recorder(self._journal, self._activity, self._clock, self._note)
         self._windows: Windows | None = None
         self._ops: OpWindows | None = None
         holders_guard = Guard("holders", self._note)
         holders_guard.is_on = folder.manifest.holders
-        self._holders = Holders(folder, self._journal, cells, holders_guard)
+        self._holders = Holders(folder, self._journal, cells, holders_guard, self.stopwatch)
         self._is_after_span = False
-        self._worker_probe: WorkerProbe | None = None
         self._user_thread = stacks.UserThread()
         self._thread = threading.Thread(target=self._watch, name="paddlemem-probe", daemon=True)
         self._stopping = threading.Event()
         self._is_idle = False
-        self._looked_s = 0.0
+        self._looked_s = self._measure_at_s = 0.0
         self._witness = Witness(folder, self._activity, self._code, self._note)
         self._headroom = Headroom(folder) if folder.manifest.guard else None
-        self._batch_failures = 0
 
     def start(self) -> None:
         Probe.active = self
@@ -118,7 +120,24 @@ class Probe:
             self._holders.take(self._clock.busy_s, is_after_cell=True)
             self._look_guard.run(self._recorder.cell_ended)
 
-    def step_ended(self, resident_bytes: int | None) -> None:
+    def step_ended(self) -> None:
+        now_s = self._folder.now_s()
+        if now_s >= self._measure_at_s or self._needs_every_step():
+            busy_s = self._clock.busy_s
+            self._measure_at_s = now_s + (
+                _EARLY_MEASURING_GAP * busy_s if busy_s < EARLY_S else _STEADY_MEASURING_GAP_S
+            )
+            self._measure_step(now_s)
+        if not self._needs_every_step():
+            self._activity.watches_forward = self._recorder.device_bytes > 0
+            self._activity.allow_routine(self._measure_at_s)
+
+    def _needs_every_step(self) -> bool:
+        is_early = self._activity.steps <= _MEASURED_STEPS
+        return bool(is_early or self._is_after_span or self._headroom or (self._ops and self._ops.needs_every_step))
+
+    def _measure_step(self, now_s: float) -> None:
+        resident = counters.resident()
         if self._activity.steps == 1:
             self._user_thread.is_working_here()
             if self._ops and self._windows and self._is_memray_on():
@@ -127,16 +146,17 @@ class Probe:
                 self._journal.add(RankFound(self._folder.now_s(), *rank))
         highest_bytes = self._recorder.take_highest_bytes()
         self._tell_ops(OpWindows.step_ended, highest_bytes, self._clock.busy_s)
-        self._follow(self._recorder.step_ended(resident_bytes))
+        self._follow(self._recorder.step_measured(now_s, resident.anonymous_bytes, highest_bytes))
         if self._activity.steps > 1 and self._may_take_census():
-            self._holders.take_if_due(self._progress(), self._level_bytes(), self._is_after_span)
+            self._holders.take_if_due(self._progress(), self._level_bytes(resident), self._is_after_span)
             self._is_after_span = False
+        self._is_after_span &= self._holders.is_on
         if self._windows:
-            self._windows.schedule.step_ended(resident_bytes or 0)
+            self._windows.schedule.step_ended(resident.anonymous_bytes or 0)
             self._windows.step_ended()
         if self._headroom:
             device_bytes = highest_bytes if self._recorder.device_bytes else None
-            self._headroom.check(self._activity.steps, resident_bytes, device_bytes)
+            self._headroom.check(self._activity.steps, resident, device_bytes)
         self._tell_ops(OpWindows.step_starting)
 
     def forward_ended(self) -> None:
@@ -173,8 +193,8 @@ class Probe:
     def _may_take_census(self) -> bool:
         return self._holders.is_on and not (self._holders.is_costly and self._is_memray_on())
 
-    def _level_bytes(self) -> int:
-        return (counters.resident_bytes(with_mapped=True) or 0) + self._recorder.device_bytes
+    def _level_bytes(self, resident: counters.Resident) -> int:
+        return (resident.total_bytes or 0) + self._recorder.device_bytes
 
     def _start_windows(self) -> None:
         try:
@@ -182,20 +202,24 @@ class Probe:
         except ImportError:
             self._note("no_memray", "")
         else:
-            self._windows = Windows(self._folder, Schedule(), self._progress, self._cells, self._note)
+            self._windows = Windows(self._folder, Schedule(), self._progress, self._cells, self._note, self.stopwatch)
             self._windows.install(self._patches)
 
     def _hook(self, paddle: ModuleType) -> None:
         self._journal.add(PaddleFound(self._folder.now_s(), str(paddle.__version__)))
         self._recorder.allocator = allocator = Allocator(paddle, self._folder.now_s, self._journal.add)
-        Hooks(paddle, self._activity, Wrapper(paddle, self._patches, self._step_guard, self._folder.now_s)).install()
-        hook_loaders(paddle, self._patches, self._worker_guard, self)
+        origin_s = self._folder.manifest.started_monotonic_s
+        wrapper = Wrapper(paddle, self._patches, self._step_guard, self.stopwatch, self._activity, origin_s)
+        Hooks(paddle, self._activity, wrapper).install()
+        hook_loaders(paddle, self._patches, self._worker_guard, Loaders(self._folder, self._code, self._become_worker))
         self._witness.paddle_imported()
         if self._folder.manifest.ops:
             Guard("ops", self._note).run(self._start_ops, paddle, allocator)
 
     def _start_ops(self, paddle: ModuleType, allocator: Allocator) -> None:
-        self._ops = ops = OpWindows(paddle, allocator, self._activity, self._journal, self._code, self._is_memray_on)
+        self._ops = ops = OpWindows(
+            paddle, allocator, self._activity, self._journal, self._code, self._is_memray_on, self.stopwatch
+        )
         self._recorder.own_heap_bytes = lambda: ops.tracer.heap_bytes
         self._tell_ops(OpWindows.await_first_model)
 
@@ -208,21 +232,8 @@ class Probe:
         if failure:
             self._journal.add(failure)
 
-    def batch_starting(self, worker: int, indices: object) -> None:
-        with contextlib.suppress(OSError):
-            begun = BatchBegun(os.getpid(), whole_numbers(indices))
-            overwrite(batch_file(self._folder.scratch, os.getppid(), worker), begun)
-
-    def batch_failed(self, error: Exception, in_worker: bool) -> None:
-        """At once and to a file of its own, since a worker has no journal and may be ended next."""
-        if self._batch_failures < _MOST_BATCH_FAILURES and self._folder.scratch.is_dir():
-            self._batch_failures += 1
-            failure = failure_of(error, self._folder.now_s(), self._code(), in_loader=True)
-            failure = dataclasses.replace(failure, worker_of=os.getppid() if in_worker else None)
-            self._folder.journal(f"loader-{os.getpid()}").write(failure)
-
-    def batch_made(self, worker: int, roots: dict[str, object]) -> None:
-        """Runs in a worker. The first stands for the rest, and is probed in epochs 1, 2, 4, 8 and so on."""
+    def _become_worker(self, worker: int) -> WorkerProbe | None:
+        """The first worker stands for the rest, and is probed in epochs 1, 2, 4, 8 and so on."""
         if Probe.active is self and not self._stopping.is_set():
             # It was spawned, and so has a whole probe, of which only this hook is to stay.
             self._step_guard.is_on = False
@@ -233,10 +244,9 @@ class Probe:
                 self._ops.drop()
             if self._windows:
                 self._windows.stop()
-        if self._worker_probe is None and worker == 0 and (self._activity.epochs + 1).bit_count() == 1:
-            self._worker_probe = WorkerProbe(self._folder, self._cells, with_lines=self._windows is not None)
-        if self._worker_probe:
-            self._worker_probe.batch_made(roots)
+        if worker == 0 and (self._activity.epochs + 1).bit_count() == 1:
+            return WorkerProbe(self._folder, self._cells, with_lines=self._windows is not None)
+        return None
 
     def _progress(self) -> Progress:
         return Progress(self._clock.busy_s, self._activity.steps)
@@ -250,27 +260,33 @@ class Probe:
 
     def _watch(self) -> None:
         leave_signals_to_other_threads()
-        flushed = totalled = 0.0
+        flush_at_s = totals_at_s = 0.0
         while not self._stopping.wait(self._tick_s()):
-            self._look_guard.run(self._tick)
-            now = time.monotonic()
-            if now - totalled >= _TOTALS_INTERVAL_S and not self._is_idle:
-                totalled = now
-                self._recorder.write_totals()
-            if now - flushed >= _FLUSH_INTERVAL_S:
-                flushed = now
-                if not os.path.isdir(self._folder.scratch):
-                    # The run is over and this process outlives it, or its folder was deleted.
-                    self._release()
-                    return
-                self._disk_guard.run(self._journal.flush)
-                self._witness.beat()
-                if self._headroom:
-                    self._headroom.read()
+            with self.stopwatch.in_background():
+                self._look_guard.run(self._tick)
+                now_s = self._folder.now_s()
+                if now_s >= totals_at_s and not self._is_idle:
+                    totals_at_s = now_s + max(_TOTALS_INTERVAL[0], _TOTALS_INTERVAL[1] * now_s)
+                    self._write_totals()
+                if now_s >= flush_at_s:
+                    flush_at_s = now_s + _FLUSH_INTERVAL_S
+                    if not os.path.isdir(self._folder.scratch):
+                        # The run is over and this process outlives it, or its folder was deleted.
+                        self._release()
+                        return
+                    self._disk_guard.run(self._journal.flush)
+                    self._witness.beat()
+                    if self._headroom:
+                        self._headroom.read()
         self._recorder.write_pending_steps()
-        self._recorder.write_totals()
         self._look_guard.run(self._recorder.look)
+        self._write_totals()
         self._disk_guard.run(self._journal.flush)
+
+    def _write_totals(self) -> None:
+        self._recorder.write_totals()
+        watch, traced_s = self.stopwatch, self._windows.schedule.traced_s(self._progress()) if self._windows else 0.0
+        self._journal.add(Cost(self._folder.now_s(), watch.hooks_s, watch.threads_s, watch.paused_s, traced_s))
 
     def _release(self) -> None:
         self._step_guard.is_on = self._worker_guard.is_on = False
@@ -283,27 +299,31 @@ class Probe:
         Probe.active = None
 
     def _tick_s(self) -> float:
+        if self._clock.busy_s >= EARLY_S and not (self._headroom or self._is_memray_on()):
+            return _STEADY_TICK_S
         is_loop_without_steps = self._clock.doing in ("model", "other") and not self._activity.steps
         shortest_s = _SHORTEST_TICK_S if is_loop_without_steps else _RESTING_TICK_S
-        return min(max(RESOLUTION * self._clock.busy_s, shortest_s), _LONGEST_TICK_S)
+        return min(max(RESOLUTION * self._clock.busy_s, shortest_s), _LONGEST_EARLY_TICK_S)
 
     def _tick(self) -> None:
         clock, windows, now_s = self._clock, self._windows, self._folder.now_s()
-        since_step_s = now_s - (self._recorder.last_step_s or -math.inf)
+        since_step_s = now_s - (self._activity.last_step_s or -math.inf)
         was_doing = clock.doing
         doing = None if self._is_idle else "other" if since_step_s < _LOOK_AFTER_S else self._user_thread.doing()
-        clock.tick(now_s - sum(part.paused_s for part in (self._holders, windows, self._ops) if part), doing)
+        clock.tick(now_s - self.stopwatch.paused_s, doing)
         self._recorder.look_for_spikes()
         self._tell_ops(OpWindows.tick)
         is_stalled = since_step_s >= max(_STALLED_AFTER_S, _STALLED_AFTER_STEPS * self._recorder.usual_step_s)
 
-        gap_s = LONGEST_GAP_S if self._is_idle else min(RESOLUTION * clock.busy_s, LONGEST_GAP_S)
-        if since_step_s >= _LOOK_AFTER_S and (now_s - self._looked_s >= gap_s or was_doing != doing):
+        gap_s = longest_gap_s(now_s) if self._is_idle else min(RESOLUTION * clock.busy_s, longest_gap_s(now_s))
+        # Later in a run only a cell's start or end is worth a reading of its own.
+        has_changed = was_doing != doing and (clock.busy_s < EARLY_S or None in (was_doing, doing))
+        if since_step_s >= _LOOK_AFTER_S and (now_s - self._looked_s >= gap_s or has_changed):
             self._looked_s = now_s
             self._follow(self._recorder.look(with_heap=is_stalled))
         is_loop = clock.model_calls >= _LOOP_MODEL_CALLS or clock.busy_s >= _LOOP_S
         if is_stalled and is_loop and clock.is_working and self._role != "worker" and self._may_take_census():
-            self._holders.take_if_due(self._progress(), self._level_bytes())
+            self._holders.take_if_due(self._progress(), self._level_bytes(counters.resident()))
         if windows:
             is_stalled &= not (self._ops and self._ops.is_at_work)
             windows.tick(clock, is_stalled, is_importing=was_doing == doing == "importing")

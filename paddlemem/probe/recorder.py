@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 
+from paddlemem.pace import HighMark, record_gap_s
 from paddlemem.probe import counters
 from paddlemem.probe.activity import Activity
 from paddlemem.probe.allocator import Allocator
@@ -11,12 +12,16 @@ from paddlemem.probe.guard import Guard
 from paddlemem.run.folder import Journal
 from paddlemem.run.records import CellEnded, Phase, PhaseSpan, Reading
 
-# A reading covers at most this share of the steps or the busy time so far, and at most a second.
+# A reading covers at most this share of the steps or the busy time so far, and at most a second, or later five.
 RESOLUTION = 1 / 250
-LONGEST_GAP_S = 1.0
+_FIRST_GAP_S, _LAST_GAP_S = 1.0, 5.0
 # Loops that evaluate or save on every step would otherwise write a record each time.
 _FREE_SPANS = 200
 _NEWEST_STEP_WEIGHT = 0.3
+
+
+def longest_gap_s(age_s: float) -> float:
+    return record_gap_s(age_s, _FIRST_GAP_S, _LAST_GAP_S)
 
 
 class Recorder:
@@ -27,25 +32,28 @@ class Recorder:
         self.own_heap_bytes: Callable[[], int] = int
         self.usual_step_s = 0.0
         self.device_bytes = 0
-        self.last_step_s: float | None = None
+        self._measured: tuple[float, int] | None = None
         self._journal, self._activity, self._clock = journal, activity, clock
         self._heap = counters.HeapCounter()
         self._heap_guard, self._allocator_guard = Guard("heap", note), Guard("counters", note)
         self._lowest_bytes: int | None = None
         self._written: Reading | None = None
         self._step_is_due = False
+        self._high_mark = HighMark(1.005)
         self._spans: dict[Phase, tuple[int, float]] = {}
 
-    def step_ended(self, resident_bytes: int | None) -> Reading | None:
+    def step_measured(self, now_s: float, resident_bytes: int | None, highest_bytes: int) -> Reading | None:
         activity, written = self._activity, self._written
-        now_s = activity.now_s()
-        self.usual_step_s += _NEWEST_STEP_WEIGHT * (now_s - (self.last_step_s or now_s) - self.usual_step_s)
-        self.last_step_s = now_s
+        (then_s, steps), self._measured = self._measured or (now_s, 0), (now_s, activity.steps)
+        step_s = (now_s - then_s) / max(activity.steps - steps, 1)
+        self.usual_step_s += _NEWEST_STEP_WEIGHT * (step_s - self.usual_step_s)
         if resident_bytes is not None:
             self._lowest_bytes = min(self._lowest_bytes or resident_bytes, resident_bytes)
         if written and written.step_source == activity.step_source and not self._step_is_due:
-            is_recent = now_s - written.at_s < LONGEST_GAP_S
-            if is_recent and activity.steps - written.steps < RESOLUTION * activity.steps:
+            since_s, level_bytes = now_s - written.at_s, (self._lowest_bytes or 0) + highest_bytes
+            is_news = since_s >= _FIRST_GAP_S and self._high_mark.is_beaten_by(level_bytes)
+            is_recent = since_s < longest_gap_s(now_s) and activity.steps - written.steps < RESOLUTION * activity.steps
+            if is_recent and not is_news:
                 return None
         self._written = self._write(now_s, True, self._lowest_bytes)
         self._lowest_bytes, self._step_is_due = None, False
@@ -53,7 +61,7 @@ class Recorder:
 
     def span_ended(self, span: PhaseSpan) -> None:
         count, last_end_s = self._spans.get(span.phase, (0, 0.0))
-        if count < _FREE_SPANS or span.end_s - last_end_s >= LONGEST_GAP_S:
+        if count < _FREE_SPANS or span.end_s - last_end_s >= longest_gap_s(span.end_s):
             self._spans[span.phase] = (count + 1, span.end_s)
             self._journal.add(span)
             # The next step's level, taken alone, shows what the span left behind.
@@ -84,11 +92,11 @@ class Recorder:
     def write_pending_steps(self) -> None:
         """The other counters are left out: by now the loop may have returned and freed everything."""
         written, activity = self._written, self._activity
-        if written and self.last_step_s is not None and activity.steps > written.steps:
+        if written and activity.last_step_s is not None and activity.steps > written.steps:
             self._written = dataclasses.replace(
                 written,
-                at_s=self.last_step_s,
-                busy_s=min(self._clock.busy_s, written.busy_s + self.last_step_s - written.at_s),
+                at_s=activity.last_step_s,
+                busy_s=min(self._clock.busy_s, written.busy_s + activity.last_step_s - written.at_s),
                 steps=activity.steps,
                 epochs=activity.epochs,
                 resident_bytes=self._lowest_bytes,

@@ -1,9 +1,12 @@
 """When a memray window is worth its cost. Times are busy time."""
 
+import math
 from dataclasses import dataclass
 
 from paddlemem import trend
+from paddlemem.pace import EARLY_S
 from paddlemem.run.records import Phase
+from paddlemem.run.thinning import Thinner, Thinning
 
 # The first steps load libraries, and each load inside a window costs a tenth of a second.
 _FIRST_STEP = 3
@@ -13,15 +16,18 @@ _LONGEST_WINDOW_S = 30.0
 # Tracing may take this long, and this share of the run besides.
 _FREE_TRACING_S = 4.0
 _TRACING_SHARE = 0.05
-_ROUTINE_REST_RATIO = 4.0
+# A routine window waits this many times the last one's length: early in a run, and later.
+_ROUTINE_REST_RATIO, _LATE_REST_RATIO = 4.0, 1000.0
+# Growth that comes and goes may have this many windows, and this many more each time that the run's age doubles.
+_EARLY_WINDOWS, _WINDOWS_PER_DOUBLING = 12, 2
 _WINDOWS_PER_GROWTH = 2
 # Without steps, a loop shows in repeated model calls, or else in time.
 _LOOP_MODEL_CALLS = 3
 _LOOP_S = 1.0
 # An evaluation, a checkpoint or a worker is traced once it has been seen to keep this much.
 _KEPT_BYTES = 2 * 2**20
-_TREND_POINTS = 512
-_TREND_INTERVAL_S = 1.0
+_EARLY_TREND_INTERVAL_S, _TREND_INTERVAL_S = 1.0, 4.0
+_LEVELS = Thinning[tuple[float, int]](lambda point: point[0], (lambda point: point[1],), (lambda point: point[1],))
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class Schedule:
         self._openings_s: list[float] = []
         self._opened = Progress(0.0, 0)
         self._closed_s = self._last_length_s = self._traced_s = 0.0
+        self._is_open = False
+        self._thinner = Thinner(1)
         self._levels: list[tuple[float, int]] = []
         self._fitted_s = 0.0
         self._growing_since_s: float | None = None
@@ -57,15 +65,13 @@ class Schedule:
         self._step_bytes = level_bytes
 
     def add_level(self, busy_s: float, level_bytes: int) -> None:
-        if not self._levels or busy_s - self._levels[-1][0] > busy_s / _TREND_POINTS:
-            self._levels.append((busy_s, level_bytes))
+        if not self._levels or busy_s > self._levels[-1][0]:
+            self._thinner.append(self._levels, (busy_s, level_bytes), _LEVELS)
 
     def refit(self, busy_s: float) -> None:
-        if busy_s - self._fitted_s < _TREND_INTERVAL_S or len(self._levels) < trend.MIN_POINTS:
+        interval_s = _EARLY_TREND_INTERVAL_S if busy_s < EARLY_S else _TREND_INTERVAL_S
+        if busy_s - self._fitted_s < interval_s or len(self._levels) < trend.MIN_POINTS:
             return
-        if len(self._levels) > 2 * _TREND_POINTS:
-            pairs = zip(self._levels[::2], self._levels[1::2], strict=False)
-            self._levels = [min(pair, key=lambda point: point[1]) for pair in pairs]
         times_s, levels = zip(*self._levels, strict=True)
         growth = trend.fit(times_s, levels).growth
         self._fitted_s, self._growing_since_s = busy_s, growth.start if growth else None
@@ -94,20 +100,26 @@ class Schedule:
         return now.steps - self._opened.steps
 
     def window_opened(self, now: Progress) -> None:
-        self._opened = now
+        self._opened, self._is_open = now, True
         self._openings_s.append(now.busy_s)
 
     def window_closed(self, now: Progress) -> None:
         self._closed_s, self._last_length_s = now.busy_s, now.busy_s - self._opened.busy_s
         self._traced_s += self._last_length_s
+        self._is_open = False
+
+    def traced_s(self, now: Progress) -> float:
+        return self._traced_s + (now.busy_s - self._opened.busy_s if self._is_open else 0.0)
 
     def _is_affordable(self, now: Progress) -> bool:
-        return self._traced_s <= _FREE_TRACING_S + _TRACING_SHARE * now.busy_s
+        most = _EARLY_WINDOWS + _WINDOWS_PER_DOUBLING * math.log2(max(now.busy_s / EARLY_S, 1))
+        return len(self._openings_s) < most and self._traced_s <= _FREE_TRACING_S + _TRACING_SHARE * now.busy_s
 
     def _routine_is_due(self, now: Progress) -> bool:
         if self._openings_s and now.steps >= _FIRST_STEP > self._opened.steps:
             return True  # the windows so far saw only the set-up
-        rested_s = self._closed_s + _ROUTINE_REST_RATIO * max(self._last_length_s, _WINDOW_S)
+        rest_ratio = _ROUTINE_REST_RATIO if now.busy_s < EARLY_S else _LATE_REST_RATIO
+        rested_s = self._closed_s + rest_ratio * max(self._last_length_s, _WINDOW_S)
         return not self._openings_s or (
             now.busy_s >= max(2 * self._opened.busy_s, rested_s) and self._is_affordable(now)
         )

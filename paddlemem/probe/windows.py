@@ -14,8 +14,9 @@ from paddlemem.probe.guard import Guard
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.resizing import resizes_in_place
 from paddlemem.probe.schedule import Progress, Schedule
+from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.probe.threads import HelperThread
-from paddlemem.run.capture import CaptureInfo, capture_path
+from paddlemem.run.capture import CaptureInfo, capture_path, claim
 from paddlemem.run.code import CellSource, UserCode
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Phase
@@ -26,6 +27,7 @@ _ROOM_NEEDED_BYTES = 8 * _LARGEST_CAPTURE_BYTES
 # A window ends at its last step, before the loop's variables are freed, unless real work followed that step.
 _STEPS_TO_END_AT_ONE = 3
 _CLEAN_UP_S = 0.25
+_RETRY_S = 0.3
 
 
 class Windows:
@@ -36,19 +38,20 @@ class Windows:
         progress: Callable[[], Progress],
         cells: Callable[[], dict[str, CellSource]],
         note: Callable[[str, str], None],
+        stopwatch: Stopwatch,
         worker_of: int | None = None,
     ) -> None:
         self._folder, self._progress, self._cells, self._note = folder, progress, cells, note
         self._guard = Guard("lines", note)
         self._capture: Path | None = None
         self._last_step_s: float | None = None
-        self._last_step_busy_s = 0.0
+        self._last_step_busy_s = self._retry_at = 0.0
         self._may_open = True
         self._pid = os.getpid()
         self._helper = HelperThread()
         self._worker_of = worker_of
         self.schedule = schedule
-        self.paused_s = 0.0
+        self._stopwatch = stopwatch
 
     def install(self, patches: Patches) -> None:
         if tracker.is_another_profiler_on():
@@ -110,7 +113,7 @@ class Windows:
             self.close()
 
     def _open_from_user_thread(self) -> None:
-        if self._capture:
+        if self._capture or time.monotonic() < self._retry_at:
             return
         if tracker.is_another_profiler_on():
             self._make_way()
@@ -119,12 +122,11 @@ class Windows:
 
     def _switch(self, change: Callable[[], None]) -> None:
         def job() -> None:
-            started = time.monotonic()
-            self._guard.run(change)
+            with self._stopwatch.pause():
+                self._guard.run(change)
             if not self._guard.is_on:
                 self._may_open, self._capture = False, None
                 tracker.stop()
-            self.paused_s += time.monotonic() - started
 
         self._helper.run(job)
 
@@ -139,12 +141,16 @@ class Windows:
             self._may_open = False
             self._note("resizes_in_place", "")
             return
+        capture = capture_path(self._folder.scratch, self._pid, self._folder.now_s())
+        if not claim(capture):
+            self._retry_at = time.monotonic() + _RETRY_S
+            return
         with tracker.switch_lock:
             if stacks.any_thread_walks_libraries():
                 self._may_open = False
                 self._note("other_profiler", "")
+                capture.unlink()
                 return
-            capture = capture_path(self._folder.scratch, self._pid, self._folder.now_s())
             tracker.start(capture, self._folder.manifest.native)
         self._capture = capture
         self._describe(capture, closed=False, last_step_s=None)

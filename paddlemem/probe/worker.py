@@ -12,6 +12,7 @@ from paddlemem.probe.guard import Guard
 from paddlemem.probe.holders import Holders
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.schedule import Progress, WorkerSchedule
+from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.run.code import CellSource
 from paddlemem.run.folder import RunFolder
@@ -30,7 +31,8 @@ class WorkerProbe:
         self._journal.add(
             ProcessStarted(folder.now_s(), os.getpid(), "worker", platform.python_version(), os.getppid())
         )
-        self._holders = Holders(folder, self._journal, cells, Guard("holders", self._note))
+        self._stopwatch = Stopwatch()
+        self._holders = Holders(folder, self._journal, cells, Guard("holders", self._note), self._stopwatch)
         self._disk_guard = Guard("writing", self._note)
         self._schedule, self._patches = WorkerSchedule(), Patches()
         self._windows: Windows | None = None
@@ -38,7 +40,7 @@ class WorkerProbe:
             from paddlemem.probe import windows
 
             self._windows = windows.Windows(
-                folder, self._schedule, self._progress, cells, lambda *_: None, os.getppid()
+                folder, self._schedule, self._progress, cells, lambda *_: None, self._stopwatch, os.getppid()
             )
             self._windows.install(self._patches)
             threading.Thread(target=self._tend, args=(self._windows,), name="paddlemem-probe", daemon=True).start()
@@ -63,8 +65,7 @@ class WorkerProbe:
         self._patches.undo()
 
     def _progress(self) -> Progress:
-        paused_s = self._holders.paused_s + (self._windows.paused_s if self._windows else 0.0)
-        return Progress(time.monotonic() - self._started - paused_s, self._batches)
+        return Progress(time.monotonic() - self._started - self._stopwatch.paused_s, self._batches)
 
     def _note(self, reason: str, detail: str) -> None:
         self._journal.add(Note(self._folder.now_s(), reason, detail))

@@ -7,6 +7,8 @@ from paddlemem.run.code import UserCode
 from paddlemem.run.codec import from_json, to_json
 from paddlemem.run.folder import replace_file
 
+_MOST_CAPTURES = 6
+
 
 @dataclass(frozen=True)
 class CaptureInfo:
@@ -33,6 +35,15 @@ def capture_path(scratch: Path, pid: int, at_s: float) -> Path:
 
 def info_path(capture: Path) -> Path:
     return capture.with_suffix(".info")
+
+
+def claim(capture: Path) -> bool:
+    """Takes one of the places on disk that all the run's processes share. Deleting the capture frees it."""
+    capture.touch()
+    if len(list(capture.parent.glob("*.capture"))) <= _MOST_CAPTURES:
+        return True
+    capture.unlink()
+    return False
 
 
 def waiting_captures(scratch: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -77,7 +78,7 @@ class RunFolder:
     def report(self) -> Path:
         return self.path / "report.html"
 
-    @property
+    @functools.cached_property
     def scratch(self) -> Path:
         """Working files of a run in progress. The folder's presence is what says that recording is on."""
         return self.path / "scratch"
@@ -109,8 +110,12 @@ class RunFolder:
             return str(self.report.relative_to(self.manifest.directory))
         return str(Path(*self.report.parts[-2:]) if share else self.report)
 
-    def journals(self) -> list[Path]:
-        return sorted(self.path.glob("*.jsonl"))
+    def journals(self) -> list[str]:
+        """None if the folder is gone. The watcher asks several times a second, for which pathlib is too slow."""
+        try:
+            return sorted(os.path.join(self.path, name) for name in os.listdir(self.path) if name.endswith(".jsonl"))
+        except FileNotFoundError:
+            return []
 
     def journal(self, writer: str) -> "Journal":
         return Journal(self.path / f"{writer}.jsonl")

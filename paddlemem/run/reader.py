@@ -1,19 +1,22 @@
 """Reads a run folder, whole or as it grows."""
 
+import contextlib
 import itertools
+import os
 import time
 from collections.abc import Iterable, Sized
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from paddlemem.errors import PaddlememError
-from paddlemem.run import records
+from paddlemem.run import records, thinning
 from paddlemem.run.codec import decode_record
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.owner import is_gone
 from paddlemem.run.remains import Remains
 
-# Recorders write every second or so. A folder that is silent for this long has none left.
+# A run of half an hour is read whole for a report. The live view makes do with less, so that its cost stays level.
+LIVE_DETAIL, _REPORT_DETAIL = 1, 16
+# Recorders write every few seconds. A folder that is silent for this long has none left.
 _ABANDONED_AFTER_S = 30.0
 _SILENT_WITHOUT_OWNER_S = 1.5
 
@@ -31,6 +34,7 @@ class ProcessLog:
     readings: list[records.Reading] = field(default_factory=list)
     spans: list[records.PhaseSpan] = field(default_factory=list)
     totals: dict[records.Phase, records.PhaseTotal] = field(default_factory=dict)
+    cost: records.Cost | None = None
     censuses: list[records.CensusTaken] = field(default_factory=list)
     holders: dict[int, records.Holder] = field(default_factory=dict)
     holder_sizes: dict[int, list[records.HolderSize]] = field(default_factory=dict)
@@ -69,17 +73,19 @@ class Run:
 
 
 class RunReader:
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder = folder
+    def __init__(self, folder: RunFolder, detail: int = _REPORT_DETAIL) -> None:
+        self._folder, self._thinner = folder, thinning.Thinner(detail)
         self._run = Run(folder.manifest, folder=str(folder.path))
-        self._offsets: dict[Path, int] = {}
-        self._logs: dict[Path, ProcessLog] = {}
+        self._offsets: dict[str, int] = {}
+        self._logs: dict[str, ProcessLog] = {}
 
     def read(self) -> Run:
         """The run so far. Each call parses only what was appended since the last."""
         for path in self._folder.journals():
-            with path.open("rb") as file:
-                file.seek(self._offsets.setdefault(path, 0))
+            if os.path.getsize(path) == self._offsets.setdefault(path, 0):
+                continue
+            with open(path, "rb") as file:
+                file.seek(self._offsets[path])
                 for line in file:
                     if not line.endswith(b"\n"):
                         break
@@ -88,20 +94,20 @@ class RunReader:
                         self._take(path, record)
         return self._run
 
-    def _take(self, path: Path, record: records.Record) -> None:
+    def _take(self, path: str, record: records.Record) -> None:
         run = self._run
         match record:
             case records.ProcessStarted():
                 self._logs[path] = ProcessLog(record.pid, record.role, record.python, worker_of=record.worker_of)
                 run.processes.append(self._logs[path])
             case records.MachineSample():
-                run.samples.append(record)
+                self._thinner.append(run.samples, record, thinning.SAMPLES)
             case records.HeapWindow() if _is_consistent(record):
                 run.windows.append(record)
             case records.CardsFound():
                 run.cards = record
             case records.CardSample():
-                run.card_samples.setdefault(record.uuid, []).append(record)
+                self._thinner.append(run.card_samples.setdefault(record.uuid, []), record, thinning.CARD_SAMPLES)
             case records.CellMark():
                 run.cells.append(record)
             case records.Note():
@@ -109,7 +115,7 @@ class RunReader:
             case records.Ending():
                 run.ending = run.ending or record
             case _ if not _add_to_ending(run, record) and path in self._logs:
-                _add_to_log(self._logs[path], record)
+                _add_to_log(self._logs[path], record, self._thinner)
 
 
 def _add_to_ending(run: Run, record: records.Record) -> bool:
@@ -132,16 +138,16 @@ def _add_to_ending(run: Run, record: records.Record) -> bool:
     return True
 
 
-def _add_to_log(log: ProcessLog, record: records.Record) -> None:
+def _add_to_log(log: ProcessLog, record: records.Record, thinner: thinning.Thinner) -> None:
     match record:
         case records.Reading():
-            log.readings.append(record)
+            thinner.append(log.readings, record, thinning.READINGS)
         case records.PhaseSpan():
-            log.spans.append(record)
+            thinner.append(log.spans, record, thinning.SPANS)
         case records.PhaseTotal():
             log.totals[record.phase] = record
-        case records.PaddleFound():
-            log.paddle = record.version
+        case records.Cost():
+            log.cost = record
         case records.RankFound():
             # `paddle.distributed.spawn` starts ranks the way that workers are started.
             log.rank, log.role = record, "child" if log.role == "worker" else log.role
@@ -154,11 +160,13 @@ def _add_to_log(log: ProcessLog, record: records.Record) -> None:
         case records.CellEnded():
             log.cell_ends.append(record)
         case _:
-            _add_device_record(log, record)
+            _add_paddle_record(log, record)
 
 
-def _add_device_record(log: ProcessLog, record: records.Record) -> None:
+def _add_paddle_record(log: ProcessLog, record: records.Record) -> None:
     match record:
+        case records.PaddleFound():
+            log.paddle = record.version
         case records.DeviceFound():
             log.devices[record.index] = record
         case records.OpWindow() if _has_sound_numbers(record):
@@ -189,9 +197,11 @@ def _is_consistent(window: records.HeapWindow) -> bool:
 def read_run(folder: RunFolder) -> Run:
     try:
         run = RunReader(folder).read()
-        last_write = max((path.stat().st_mtime for path in folder.journals()), default=folder.manifest.started_unix_s)
+        last_write = max(map(os.path.getmtime, folder.journals()), default=folder.manifest.started_unix_s)
     except OSError as error:
         raise PaddlememError(f"cannot read {error.filename!r}: {error.strerror}") from None
+    with contextlib.suppress(OSError):  # late in a run, only the probes' pulses come every second
+        last_write = max([last_write, *(remains.last_pulse_unix_s() for remains in Remains.all_in(folder.scratch))])
     silent_s = time.time() - last_write
     is_abandoned = silent_s > (_SILENT_WITHOUT_OWNER_S if is_gone(folder.manifest.owner) else _ABANDONED_AFTER_S)
     if run.ending is None and (is_abandoned or not folder.scratch.exists()):

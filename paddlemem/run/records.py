@@ -156,7 +156,21 @@ class PhaseTotal:
     phase: Phase
     count: int
     duration_s: float
-    peak_resident_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The time that paddlemem has taken from a process so far. The last record replaces the earlier ones."""
+
+    at_s: float
+    hooks_s: float
+    threads_s: float
+    pauses_s: float
+    traced_s: float  # in which the user's code ran, more slowly, under memray
+
+    @property
+    def own_s(self) -> float:
+        return self.hooks_s + self.threads_s + self.pauses_s
 
 
 @dataclass(frozen=True)
@@ -417,6 +431,7 @@ Record = (
     | Reading
     | PhaseSpan
     | PhaseTotal
+    | Cost
     | MachineSample
     | DeviceFound
     | CardsFound

@@ -60,6 +60,9 @@ class Remains:
     def pulse(self) -> Pulse | None:
         return read_back(self._pulse, Pulse)
 
+    def last_pulse_unix_s(self) -> float:
+        return self._pulse.stat().st_mtime
+
     def last_words(self, is_gone: bool) -> LastWords | None:
         if (pulse := self.pulse()) is None:
             return None

@@ -25,7 +25,7 @@ _FORMAT = 1
 
 
 def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
-    rise, words = findings.rise, put_into_words(findings, say)
+    rise, cost, words = findings.rise, findings.cost, put_into_words(findings, say)
     overhead_bytes = sum(r.amount.grown_bytes for r in findings.remainders if r.kind in ("overhead", "fragmentation"))
     unexplained_bytes = sum(r.amount.grown_bytes for r in findings.remainders) - overhead_bytes
     return {
@@ -45,6 +45,7 @@ def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
         "limit_bytes": findings.limit_bytes,
         "limit_source": findings.limit_source,
         "phases": {t.phase: {"count": t.count, "duration_s": t.duration_s} for t in findings.phases},
+        "cost": cost and {"own_s": round(cost.own_s, 3), "traced_s": round(cost.traced_s, 3)},
         "ranks": [vars(rank).copy() for rank in findings.ranks],
         "census": _census(findings.censuses) if findings.censuses else None,
         "devices": [_device(device) for device in findings.devices],

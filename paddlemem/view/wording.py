@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from paddlemem.analysis import thresholds
 from paddlemem.analysis.findings import Advice, Amount, Findings, NoGradAdvice, Rank, Remainder, Suspect
-from paddlemem.run.records import Frame
+from paddlemem.run.records import Cost, Frame
 from paddlemem.view import holder_words, units
 from paddlemem.view.crash_words import Crash, explain_death
 from paddlemem.view.messages import Messages
@@ -269,6 +269,12 @@ def _phases(findings: Findings, say: Messages) -> tuple[tuple[str, str, str], ..
     )
 
 
+def _cost(cost: Cost, duration_s: float, say: Messages) -> str:
+    share = f"{cost.own_s / max(duration_s, cost.own_s, 1e-3):.1%}"
+    traced = say("cost.traced", time=units.duration(cost.traced_s, say)) if cost.traced_s else None
+    return say.join(say("cost", time=units.duration(cost.own_s, say), share=share), traced)
+
+
 def _facts(findings: Findings, say: Messages) -> tuple[tuple[str, str], ...]:
     facts = {
         "command": shlex.join(findings.command),
@@ -277,5 +283,6 @@ def _facts(findings: Findings, say: Messages) -> tuple[tuple[str, str], ...]:
         "steps": f"{findings.steps:,}" if findings.steps else "",
         "peak": units.size(findings.peak_bytes) if findings.peak_bytes else say("unknown"),
         "limit": _limit(findings, say),
+        "cost": _cost(findings.cost, findings.duration_s, say) if findings.cost else "",
     }
     return (*((say(f"fact.{key}"), value) for key, value in facts.items() if value), *findings.versions.items())

@@ -3,15 +3,18 @@
 import dataclasses
 import os
 import threading
+import time
 from collections.abc import Callable, Collection, Sequence
 
 from paddlemem.machine.nvml import Nvml
+from paddlemem.pace import TimeShare
 from paddlemem.run.cards import choice_in, visible_cards
 from paddlemem.run.folder import Journal, RunFolder
 from paddlemem.run.reader import ProcessLog
 from paddlemem.run.records import Card, CardSample, CardsFound
 
-_SAMPLE_GAP_S = 0.1
+_SHORTEST_GAP_S, _LONGEST_GAP_S = 0.1, 2.0
+_TIME_SHARE = TimeShare(0.1, 0.004)
 # A card is written down this seldom, by the run's age, but with the highest sample since the last time.
 _RESOLUTION = 1 / 500
 _LONGEST_WRITE_GAP_S = 10.0
@@ -35,8 +38,11 @@ class CardSampler:
             self._sample(nvml, nvml.cards)
         finally:
             self.has_begun.set()
-        while not finishing.wait(_SAMPLE_GAP_S):
+        rest_s = 0.0
+        while not finishing.wait(min(max(rest_s, _SHORTEST_GAP_S), _LONGEST_GAP_S)):
+            started = time.thread_time()
             self._sample(nvml, self._cards_in_use(nvml.cards))
+            rest_s = _TIME_SHARE.rest_s(time.thread_time() - started, self._folder.now_s())
         for sample in self._highest.values():
             self._journal.write(sample)
 

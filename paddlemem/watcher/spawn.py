@@ -15,7 +15,7 @@ _BOOT = (
 )
 
 
-def spawn(module: str, folder: RunFolder, *arguments: object, stdout: int | None = None) -> "subprocess.Popen[bytes]":
+def spawn(module: str, folder: RunFolder, *arguments: object) -> "subprocess.Popen[bytes]":
     """Calls `module.main(run folder, *arguments)`, in its own session: a kernel restart kills the kernel's."""
     environment = {**os.environ, "PYTHONPATH": child.python_path_without_boot()}
     environment.pop(child.RUN_VARIABLE, None)
@@ -23,8 +23,8 @@ def spawn(module: str, folder: RunFolder, *arguments: object, stdout: int | None
     with (folder.scratch / "watcher.log").open("ab") as log:
         return subprocess.Popen(
             [sys.executable, "-c", _BOOT, str(package_parent), module, str(folder.path), *map(str, arguments)],
-            stdin=subprocess.DEVNULL,
-            stdout=stdout or log,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
             stderr=log,
             env=environment,
             start_new_session=True,

@@ -1,5 +1,6 @@
 import itertools
 
+from paddlemem.probe.census_schedule import CensusSchedule
 from paddlemem.probe.schedule import Progress, Schedule, WorkerSchedule
 from tests.support import MIB
 
@@ -22,11 +23,12 @@ def traced_seconds(level, seconds):
     return openings, traced_s
 
 
-def test_a_healthy_run_is_traced_at_doubling_intervals():
-    openings, traced_s = traced_seconds(lambda _: 100 * MIB, 1000)
+def test_a_healthy_run_is_traced_at_doubling_intervals_and_seldom_after_its_first_minute():
+    openings, traced_s = traced_seconds(lambda _: 100 * MIB, 1500)
     assert openings[0] == 0.3
     assert all(after >= 2 * before for before, after in itertools.pairwise(openings))
-    assert 8 <= traced_s <= 10
+    assert [at_s < 60 for at_s in openings if at_s < 1000] == [True] * (len(openings) - 1)
+    assert traced_s < 8
 
 
 def test_growth_that_starts_late_is_traced_before_the_next_routine_window():
@@ -56,3 +58,26 @@ def test_only_a_worker_that_grows_is_traced():
         return found
 
     assert (traced(MIB // 4), traced(0)) == ([16, 32], [])
+
+
+def census_times(level, seconds):
+    schedule, found = CensusSchedule(), []
+    for step in range(2, seconds * 2):
+        now = Progress(step / 2, step)
+        if schedule.takes(now, level(now.busy_s), 0.05 * len(found), is_after_span=False):
+            schedule.taken(now.busy_s)
+            found.append(now.busy_s)
+    return found
+
+
+def test_a_level_that_swings_gets_few_censuses_and_a_late_leak_gets_three_soon():
+    def swinging(at_s):
+        return MIB * (100 + int(at_s * 14) % 20)
+
+    assert len([at_s for at_s in census_times(swinging, 600) if at_s > 60]) < 10
+    leaking = census_times(lambda at_s: swinging(at_s) + int(MIB * max(at_s - 600, 0)), 640)
+    assert len([at_s for at_s in leaking if at_s > 600]) >= 3
+
+
+def test_a_day_of_leaking_gets_only_some_hundred_censuses():
+    assert len(census_times(lambda at_s: int(MIB * at_s), 86_400)) < 500

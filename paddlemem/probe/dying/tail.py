@@ -66,7 +66,7 @@ class OutputTail:
     def tend(self) -> None:
         """Replaces a relay that was killed, and steps aside if the real output is broken."""
         with self._lock:
-            if self._lifeline is not None and _is_readable(self._lifeline, 0):
+            if self._lifeline is not None and _is_readable(self._lifeline):
                 if os.read(self._lifeline, 1):
                     self.stop()
                     return
@@ -97,9 +97,9 @@ class OutputTail:
                     os.close(descriptor)
 
     def _is_relaying(self) -> bool:
-        is_alive = self._lifeline is not None and not _is_readable(self._lifeline, 0)
+        is_alive = self._lifeline is not None and not _is_readable(self._lifeline)
         waiting = [*(route.source for route in self._routes), *filter(None, [self._busy])]
-        return is_alive and any(_is_readable(each, 0, or_closed=False) for each in waiting)
+        return is_alive and any(_is_readable(each, or_closed=False) for each in waiting)
 
     def _start_relay(self) -> None:
         earlier = (self._lifeline, self._busy)
@@ -134,10 +134,10 @@ def _is_interactive(descriptor: int) -> bool:
     return os.isatty(descriptor) and os.isatty(0) and "JPY_PARENT_PID" not in os.environ
 
 
-def _is_readable(descriptor: int, timeout_s: float, or_closed: bool = True) -> bool:
+def _is_readable(descriptor: int, or_closed: bool = True) -> bool:
     poll = select.poll()
     poll.register(descriptor, select.POLLIN)
-    return any(or_closed or events & select.POLLIN for _, events in poll.poll(timeout_s * 1000))
+    return any(or_closed or events & select.POLLIN for _, events in poll.poll(0))
 
 
 def _terminal_like(terminal: int) -> tuple[int, int]:

@@ -20,6 +20,7 @@ from paddlemem.probe.ops.schedule import OpSchedule
 from paddlemem.probe.ops.tracer import Obstacle, Tracer
 from paddlemem.probe.ops.window import Window
 from paddlemem.probe.paddle_api import is_startup_run, rank_in_job
+from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.probe.threads import deferring_interrupts
 from paddlemem.run.code import UserCode
 from paddlemem.run.folder import Journal
@@ -49,11 +50,12 @@ class OpWindows:
         journal: Journal,
         code: Callable[[], UserCode],
         is_memray_on: Callable[[], bool],
+        stopwatch: Stopwatch,
     ) -> None:
         self.tracer = Tracer(paddle)
         self.guard = Guard("ops", self._failed)
         self._paddle, self._allocator, self._activity, self._journal = paddle, allocator, activity, journal
-        self._code, self._is_memray_on = code, is_memray_on
+        self._code, self._is_memray_on, self._stopwatch = code, is_memray_on, stopwatch
         self._calls = Calls(paddle, self, self.guard)
         self._schedule = OpSchedule()
         self._lock = threading.RLock()
@@ -67,12 +69,10 @@ class OpWindows:
         self._evaluated_model = self._first_model
         self._waits_in_vain = 0
         self._patience = _PATIENCE_CALLS
-        self._pauses: tuple[float, float | None] = (0.0, None)  # those that are over, and the start of this one
 
     @property
-    def paused_s(self) -> float:
-        spent_s, started = self._pauses
-        return spent_s + (time.monotonic() - started if started else 0.0)
+    def needs_every_step(self) -> bool:
+        return self._window is not None or self._unused_graph is not None
 
     @property
     def is_open(self) -> bool:
@@ -274,9 +274,5 @@ class OpWindows:
 
     @contextlib.contextmanager
     def _pausing(self) -> Iterator[None]:
-        self._pauses = (self.paused_s, time.monotonic())
-        try:
-            with deferring_interrupts():
-                yield
-        finally:
-            self._pauses = (self.paused_s, None)
+        with self._stopwatch.pause(), deferring_interrupts():
+            yield

@@ -367,5 +367,8 @@ MESSAGES = {
     "fact.steps": "Steps",
     "fact.peak": "Peak RAM (PSS)",
     "fact.limit": "Limit",
+    "fact.cost": "Time in paddlemem",
+    "cost": "{time}, or {share} of the run.",
+    "cost.traced": "Your code also ran more slowly for {time}, while its allocations were traced.",
     "unknown": "unknown",
 }

@@ -1,0 +1,36 @@
+"""How closely a run is watched as it gets older. docs/performance.md has the figures that this gives."""
+
+from dataclasses import dataclass
+
+# A short cell needs its answer too, so nothing is spared in this much of a run.
+EARLY_S = 45.0
+# Later, what is written down covers this share of the run so far.
+_RESOLUTION = 1 / 1000
+
+
+@dataclass(frozen=True)
+class TimeShare:
+    """The part of the time that one kind of work may take."""
+
+    early: float
+    steady: float
+
+    def rest_s(self, cost_s: float, age_s: float) -> float:
+        """The time from the start of work that took `cost_s` to the next."""
+        return cost_s / (self.early if age_s < EARLY_S else self.steady)
+
+
+def record_gap_s(age_s: float, shortest_s: float, longest_s: float) -> float:
+    return min(max(_RESOLUTION * age_s, shortest_s), longest_s)
+
+
+class HighMark:
+    """Tells a level that is worth writing down at once. Each must beat the last by a ratio, so they stay few."""
+
+    def __init__(self, ratio: float) -> None:
+        self._ratio, self._level = ratio, 0.0
+
+    def is_beaten_by(self, level: float) -> bool:
+        is_beaten = level > self._ratio * self._level
+        self._level = level if is_beaten else self._level
+        return is_beaten

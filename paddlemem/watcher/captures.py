@@ -1,0 +1,46 @@
+"""Has each finished memray capture reduced to a record, and deletes it."""
+
+import subprocess
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from paddlemem.machine.tree import ProcessHandle
+from paddlemem.pace import EARLY_S
+from paddlemem.run.capture import CaptureInfo, info_path, waiting_captures
+from paddlemem.run.codec import decode_record
+from paddlemem.run.folder import Journal, RunFolder
+from paddlemem.watcher.spawn import spawn
+
+_EARLY_POLL_S, _POLL_S = 0.1, 1.0
+_REDUCE_TIMEOUT_S = 120
+
+
+class Captures:
+    def __init__(self, folder: RunFolder, journal: Journal, note: Callable[[str, str], None]) -> None:
+        self._folder, self._journal, self._note = folder, journal, note
+
+    def reduce_until(self, finishing: threading.Event) -> None:
+        is_last_round = False
+        while not is_last_round:
+            is_last_round = finishing.wait(_EARLY_POLL_S if self._folder.now_s() < EARLY_S else _POLL_S)
+            for capture in waiting_captures(self._folder.scratch):
+                info = CaptureInfo.load(capture)
+                if info.closed or is_last_round or not ProcessHandle(info.pid).is_alive():
+                    self._reduce(capture)
+                    info_path(capture).unlink(missing_ok=True)
+
+    def _reduce(self, capture: Path) -> None:
+        if not capture.exists():
+            return
+        with spawn("paddlemem.watcher.reduce", self._folder, capture) as reducer:
+            try:
+                output, _ = reducer.communicate(timeout=_REDUCE_TIMEOUT_S)
+            except subprocess.TimeoutExpired:
+                reducer.kill()
+                output = b""
+        capture.unlink(missing_ok=True)
+        if reducer.returncode:
+            self._note("capture_unreadable", "")
+        elif window := decode_record(output):
+            self._journal.write(window)

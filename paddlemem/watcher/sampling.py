@@ -1,0 +1,88 @@
+"""Samples the process tree and its limit, and writes down fewer of the samples as the run gets older."""
+
+import collections
+import statistics
+import threading
+import time
+from collections.abc import Callable
+
+from paddlemem.machine.limit import LimitReader
+from paddlemem.machine.tree import TreeSampler
+from paddlemem.pace import HighMark, TimeShare, record_gap_s
+from paddlemem.run.folder import Journal, RunFolder
+from paddlemem.run.records import MachineSample
+from paddlemem.run.remains import overwrite
+from paddlemem.run.room import Room
+from paddlemem.run.thinning import SAMPLES
+
+_SHORTEST_GAP_S, _USUAL_GAP_S, _LONGEST_GAP_S = 0.05, 0.5, 2.0
+_RESOLUTION = 1 / 200
+_TIME_SHARE = TimeShare(0.3, 0.006)
+_LONGEST_WRITE_GAP_S = 10.0
+_SHORT_OF_MEMORY_BYTES = 96 * 2**20
+
+
+class SampleWriter:
+    """Writes the lowest and the highest of each gap. A climb that may end the run is written at once."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._held: list[MachineSample] = []
+        self._written_s = 0.0
+        self._total, self._tightness = HighMark(1.005), HighMark(1.02)
+
+    def add(self, sample: MachineSample) -> None:
+        self._held.append(sample)
+        is_news = self._total.is_beaten_by(sum(group.pss_bytes for group in sample.groups))
+        is_news |= self._tightness.is_beaten_by(1 / max(sample.available_bytes, 1))
+        if is_news or sample.at_s - self._written_s >= record_gap_s(sample.at_s, 0, _LONGEST_WRITE_GAP_S):
+            kept = SAMPLES.extremes(self._held)
+            self._held, self._written_s = [*kept, sample] if is_news and kept[-1] is not sample else kept, sample.at_s
+            self.flush()
+
+    def flush(self) -> None:
+        while self._held:
+            self._journal.add(self._held.pop(0))
+        self._journal.flush()
+
+
+class MachineSampler:
+    def __init__(
+        self, folder: RunFolder, journal: Journal, tree: TreeSampler, limit: LimitReader, before: Callable[[], object]
+    ) -> None:
+        self.device_room_bytes: int | None = None
+        self._folder, self._tree, self._limit, self._before = folder, tree, limit, before
+        self._writer = SampleWriter(journal)
+        self._costs_s = collections.deque([0.0], maxlen=5)
+        self._is_short = False
+
+    def sample(self) -> None:
+        started = time.thread_time()
+        self._before()
+        if groups := self._tree.sample():
+            limit = self._limit.read(sum(group.pss_bytes for group in groups))
+            at_s, shm_bytes = self._folder.now_s(), self._tree.shm_bytes()
+            self._writer.add(
+                MachineSample(at_s, groups, shm_bytes, limit.limit_bytes, limit.source, limit.available_bytes)
+            )
+            if self._is_short != (limit.available_bytes < _SHORT_OF_MEMORY_BYTES):
+                self._is_short = not self._is_short
+                self._folder.set_short_of_memory(self._is_short)
+            if self._folder.manifest.guard:
+                own = {
+                    str(g.pid): (g.anonymous_bytes or 0) + limit.available_bytes for g in groups if g.role != "worker"
+                }
+                overwrite(self._folder.room, Room(limit.limit_bytes, own, self.device_room_bytes))
+        self._costs_s.append(time.thread_time() - started)
+
+    def sample_until(self, finishing: threading.Event) -> None:
+        while not finishing.wait(self._gap_s()):
+            self.sample()
+        self._writer.flush()
+
+    def _gap_s(self) -> float:
+        """Many processes are sampled less often, unless `--guard` depends on it."""
+        age_s = self._folder.now_s()
+        usual_s = min(max(_RESOLUTION * age_s, _SHORTEST_GAP_S), _USUAL_GAP_S)
+        rest_s = 0.0 if self._folder.manifest.guard else _TIME_SHARE.rest_s(statistics.median_low(self._costs_s), age_s)
+        return min(max(usual_s, rest_s), _LONGEST_GAP_S)
