@@ -45,7 +45,9 @@ def transformer():
 WORKLOADS = {"mlp": mlp, "conv": conv, "transformer": transformer}
 
 
-def train(workload, seconds, leak_mb_per_s=0.0, leak_s=(0.0, float("inf")), rest_s=0.0, after_step=None):
+def train(
+    workload, seconds, leak_mb_per_s=0.0, leak_s=(0.0, float("inf")), rest_s=0.0, after_step=None, most_steps=None
+):
     """Returns (seconds, steps) about once a second. `rest_s` stands for the wait for a device."""
     model, batches = WORKLOADS[workload]()
     optimizer = paddle.optimizer.Adam(1e-5, parameters=model.parameters())
@@ -62,11 +64,11 @@ def train(workload, seconds, leak_mb_per_s=0.0, leak_s=(0.0, float("inf")), rest
             steps, now_s = steps + 1, time.monotonic() - started
             due_bytes = int(leak_mb_per_s * MB * (min(now_s, leak_s[1]) - leak_s[0])) - leaked_bytes
             if due_bytes >= 2**14:
-                kept.append(np.ones(due_bytes, dtype="uint8"))  # the planted leak
+                kept.append(b"x" * due_bytes)  # the planted leak
                 leaked_bytes += due_bytes
-            if now_s >= min(marks[-1][0] + 1, seconds):
+            if now_s >= min(marks[-1][0] + 1, seconds) or steps == most_steps:
                 marks.append((now_s, steps))
-            if now_s >= seconds:
+            if now_s >= seconds or steps == most_steps:
                 return marks
 
 

@@ -46,7 +46,7 @@ _FLUSH_INTERVAL_S = 0.2
 # Running totals are written after this time, or this share of the run.
 _TOTALS_INTERVAL = (5.0, 0.005)
 # After this many steps, quick ones are mostly just counted: one is measured after this share of the time so far.
-_MEASURED_STEPS, _EARLY_MEASURING_GAP = 250, 0.001
+_MEASURED_STEPS, _EARLY_MEASURING_GAP = 250, 0.002
 _STEADY_MEASURING_GAP_S = 0.25
 # With no step for this long, the thread takes the readings.
 _LOOK_AFTER_S = 0.05
@@ -256,7 +256,7 @@ class Probe:
 
     def _follow(self, reading: Reading | None) -> None:
         if self._windows and reading and reading.resident_bytes:
-            self._windows.schedule.add_level(reading.busy_s, reading.resident_bytes)
+            self._windows.schedule.add_level(reading.busy_s, reading.resident_bytes, reading.heap_bytes)
 
     def _watch(self) -> None:
         leave_signals_to_other_threads()

@@ -16,8 +16,8 @@ _LONGEST_WINDOW_S = 30.0
 # Tracing may take this long, and this share of the run besides.
 _FREE_TRACING_S = 4.0
 _TRACING_SHARE = 0.05
-# A routine window waits this many times the last one's length: early in a run, and later.
-_ROUTINE_REST_RATIO, _LATE_REST_RATIO = 4.0, 1000.0
+# A routine window waits this many times the last one's length: if memory has risen since, if not, and in a long run.
+_REST_RATIO_ON_RISE, _REST_RATIO, _LATE_REST_RATIO = 4.0, 16.0, 1000.0
 # Growth that comes and goes may have this many windows, and this many more each time that the run's age doubles.
 _EARLY_WINDOWS, _WINDOWS_PER_DOUBLING = 12, 2
 _WINDOWS_PER_GROWTH = 2
@@ -41,7 +41,8 @@ class Schedule:
         self._openings_s: list[float] = []
         self._opened = Progress(0.0, 0)
         self._closed_s = self._last_length_s = self._traced_s = 0.0
-        self._is_open = False
+        self._is_open = self._has_risen = False
+        self._after_window: dict[int, int] = {}  # the first level of each counter
         self._thinner = Thinner(1)
         self._levels: list[tuple[float, int]] = []
         self._fitted_s = 0.0
@@ -64,7 +65,10 @@ class Schedule:
                     self._suspect_phases.add(phase)
         self._step_bytes = level_bytes
 
-    def add_level(self, busy_s: float, level_bytes: int) -> None:
+    def add_level(self, busy_s: float, level_bytes: int, heap_bytes: int | None = None) -> None:
+        for counter, size_bytes in enumerate((level_bytes, heap_bytes)):
+            if size_bytes and not self._is_open:
+                self._has_risen |= size_bytes - self._after_window.setdefault(counter, size_bytes) >= _KEPT_BYTES
         if not self._levels or busy_s > self._levels[-1][0]:
             self._thinner.append(self._levels, (busy_s, level_bytes), _LEVELS)
 
@@ -106,7 +110,7 @@ class Schedule:
     def window_closed(self, now: Progress) -> None:
         self._closed_s, self._last_length_s = now.busy_s, now.busy_s - self._opened.busy_s
         self._traced_s += self._last_length_s
-        self._is_open = False
+        self._is_open, self._has_risen, self._after_window = False, False, {}
 
     def traced_s(self, now: Progress) -> float:
         return self._traced_s + (now.busy_s - self._opened.busy_s if self._is_open else 0.0)
@@ -118,7 +122,8 @@ class Schedule:
     def _routine_is_due(self, now: Progress) -> bool:
         if self._openings_s and now.steps >= _FIRST_STEP > self._opened.steps:
             return True  # the windows so far saw only the set-up
-        rest_ratio = _ROUTINE_REST_RATIO if now.busy_s < EARLY_S else _LATE_REST_RATIO
+        early_ratio = _REST_RATIO_ON_RISE if self._has_risen else _REST_RATIO
+        rest_ratio = early_ratio if now.busy_s < EARLY_S else _LATE_REST_RATIO
         rested_s = self._closed_s + rest_ratio * max(self._last_length_s, _WINDOW_S)
         return not self._openings_s or (
             now.busy_s >= max(2 * self._opened.busy_s, rested_s) and self._is_affordable(now)

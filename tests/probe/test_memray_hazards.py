@@ -12,6 +12,8 @@ PRELUDE = """
 import os, sys, threading, time
 import paddlemem
 from paddlemem.probe.probe import Probe
+from paddlemem.run import capture
+capture._MOST_CAPTURES = 1000  # they are made faster here than they can be read
 
 def open_window():
     windows = Probe.active._windows

@@ -133,7 +133,7 @@ def test_a_fault_in_the_probe_is_shown_and_never_reaches_the_loop():
     found = profile_script(
         with_model("""
         from paddlemem.probe.recorder import Recorder
-        Recorder.step_ended = lambda *_: 1 / 0
+        Recorder.step_measured = lambda *_: 1 / 0
         print(len([train_step() for _ in range(30)]))
         """)
     )

@@ -73,6 +73,23 @@ def optimizer_replaced():
     for _ in range(14):
         own.step()
 
+def settled():
+    # Late in a run, when most steps are only counted.
+    from paddlemem.probe.probe import Probe
+    Probe.active._clock.busy_s += 100
+    second = paddle.optimizer.SGD(0.1, parameters=model.parameters())
+    rows = paddle.io.DataLoader(Rows(), batch_size=1)
+    for epoch in range(30):
+        for index, (x, _) in enumerate(rows):
+            model(x).mean().backward()
+            if index % 2: optimizer.step(); optimizer.clear_grad()
+            if index == 11: second.step()
+        if epoch >= 27:
+            for x, _ in loader():
+                model(x)
+    paddle.save(model.state_dict(), "model.pdparams")
+    for _ in range(7): train_step()
+
 def batches_only():
     for _ in loader():
         pass
@@ -100,7 +117,7 @@ def static():
 
 found = {}
 for style in (by_hand, evaluation_without_eval_mode, frozen_layer, accumulation, fit, amp, two_optimizers,
-              optimizer_replaced, batches_only, predictor, static):
+              optimizer_replaced, settled, batches_only, predictor, static):
     with paddlemem.profile(view="none", lines=False) as run:
         style()
     report = run.to_dict()
@@ -125,6 +142,7 @@ EXPECTED = {
     "amp": trained(6),
     "two_optimizers": trained(15, optimizer=30),
     "optimizer_replaced": trained(15, forward=1, backward=1),
+    "settled": trained(307, epochs=30, data=615, forward=607, backward=607, optimizer=337, evaluation=3, checkpoint=1),
     "batches_only": {"steps": 5, "epochs": 1, "data": 5},
     "predictor": {"steps": 9, "epochs": 0, "forward": 9, "checkpoint": 1},
     "static": {"steps": 8, "epochs": 0, "program": 8},

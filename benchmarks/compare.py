@@ -1,0 +1,103 @@
+"""Three leaking loops, alone and under five profilers, in interleaved rounds.
+
+python -m benchmarks.compare [seconds] [rounds]
+"""
+
+import json
+import statistics
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import memray
+
+import paddlemem
+from benchmarks.running import MB, PADDLEMEM_RUN, PLANTED_LINE, TRAINING, ran, spread
+
+LEAK_MB_PER_S = 20
+PYTHON = sys.executable
+
+
+def paddlemem_first(output: Path) -> int | None:
+    suspects = paddlemem.load(output / "run").suspects
+    return suspects[0]["kept_at"]["line"] if suspects and suspects[0]["kept_at"] else None
+
+
+def memray_first(output: Path) -> int | None:
+    lines = Counter()
+    with memray.FileReader(output / "capture.bin") as reader:
+        for record in reader.get_high_watermark_allocation_records():
+            own = (line for _, file, line in record.stack_trace() if file == str(TRAINING))
+            lines[next(own, None)] += record.size
+    return lines.most_common(1)[0][0]
+
+
+def scalene_first(output: Path) -> int | None:
+    lines = json.loads((output / "scalene.json").read_text())["files"][str(TRAINING)]["lines"]
+    return max(lines, key=lambda line: line["n_malloc_mb"])["lineno"]
+
+
+def tracemalloc_first(output: Path) -> int | None:
+    file, _, line = (output / "top.txt").read_text().rpartition(":")
+    return int(line) if file == str(TRAINING) else None
+
+
+def paddle_profiler_first(output: Path) -> int | None:
+    """It has no ranking of lines, so any mention would count."""
+    mention = f"{TRAINING.name}:{PLANTED_LINE}".encode()
+    return PLANTED_LINE if any(mention in trace.read_bytes() for trace in output.iterdir()) else None
+
+
+# What comes before the script, between it and its arguments, and after those; and the line that is ranked first.
+TOOLS = {
+    "alone": ([PYTHON], [], [], lambda _: None),
+    "paddlemem": (PADDLEMEM_RUN, [], [], paddlemem_first),
+    "memray": ([PYTHON, "-m", "memray", "run", "-o", "output/capture.bin"], [], [], memray_first),
+    "Scalene": ([PYTHON, "-m", "scalene", "run", "-o", "output/scalene.json"], ["---"], [], scalene_first),
+    "tracemalloc": ([PYTHON], [], ["tracemalloc"], tracemalloc_first),
+    "paddle.profiler": ([PYTHON], [], ["paddle.profiler"], paddle_profiler_first),
+}
+
+
+def measure(tool: str, workload: str, seconds: float) -> dict[str, float] | None:
+    before, between, after, first_line = TOOLS[tool]
+    try:
+        with ran(*before, TRAINING, *between, workload, seconds, LEAK_MB_PER_S, *after) as outcome:
+            return {
+                "rate": outcome.steps_per_s(),
+                "outside_s": outcome.wall_s - outcome.marks[-1][0],
+                "written": outcome.written_bytes / MB,
+                "named": first_line(outcome.folder / "output") == PLANTED_LINE,
+            }
+    except RuntimeError as failure:
+        print(failure, file=sys.stderr)
+        return None
+
+
+def main(seconds: float = 10, rounds: float = 3) -> None:
+    print(
+        "| Loop | Tool | Throughput | Added start and end, s | Written, MB | Planted line first |\n" + "|---" * 6 + "|"
+    )
+    for workload in ("mlp", "conv", "transformer"):
+        pairs = defaultdict(list)
+        for number in range(int(rounds)):
+            results = {tool: measure(tool, workload, seconds) for tool in list(TOOLS)[:: -1 if number % 2 else 1]}
+            for tool in filter(results.get, TOOLS):
+                pairs[tool].append((results[tool], results["alone"]))
+        step_ms = spread((1000 / alone["rate"] for alone, _ in pairs["alone"]), ".1f")
+        print(f"| {workload} | alone | {step_ms} ms a step | | | |")
+        for tool in list(TOOLS)[1:]:
+            if not (found := pairs[tool]):
+                print(f"| | {tool} | failed | | | |")
+                continue
+            ratios = spread((its["rate"] / alone["rate"] for its, alone in found), ".2f")
+            added_s = statistics.median(its["outside_s"] - alone["outside_s"] for its, alone in found)
+            written, named = (
+                statistics.median(its["written"] for its, _ in found),
+                sum(its["named"] for its, _ in found),
+            )
+            print(f"| | {tool} | {ratios} | {added_s:.1f} | {written:.1f} | {named} of {len(found)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(float, sys.argv[1:]))

@@ -1,0 +1,98 @@
+"""Runs of minutes under `paddlemem run`, against the same runs alone.
+
+python -m benchmarks.long_runs [steady | hooks | leak | forecast ...]
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import paddlemem
+from benchmarks.running import MB, PADDLEMEM_RUN, TRAINING, costs_in, own_share, ran, spread
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.reader import read_run
+
+MINUTE_S = 60
+
+
+def steady(seconds: int = 100, rounds: int = 2) -> None:
+    for workload in ("mlp", "conv"):
+        ratios, own, watcher, step_ms = [], [], [], []
+        for _ in range(rounds):
+            with ran(sys.executable, TRAINING, workload, seconds, 0) as alone:
+                rate = alone.steps_per_s(MINUTE_S)
+            with ran(*PADDLEMEM_RUN, TRAINING, workload, seconds, 0) as profiled:
+                ratios.append(profiled.steps_per_s(MINUTE_S) / rate)
+                own.append(own_share(costs_in(profiled.folder / "output/run"), MINUTE_S))
+                watcher.append(profiled.watcher_share(MINUTE_S))
+            step_ms.append(1000 / rate)
+        print(f"{workload}, after the first minute: {spread(step_ms, '.1f')} ms a step alone")
+        print(
+            f"  throughput {spread(ratios, '.1%')}; in paddlemem {spread(own, '.2%')}; watcher {spread(watcher, '.1%')}"
+        )
+
+
+def hooks(pairs: int = 300) -> None:
+    """Takes the hooks off and puts them back every 50 steps, which cancels the machine's drift."""
+    import paddle
+
+    from benchmarks.training import mlp, train
+
+    (model, _), adam = mlp(), paddle.optimizer.Adam
+    optimizer = adam(1e-5, parameters=model.parameters())
+    places = [(paddle.base.core.eager, "run_backward"), (adam, "step"), (paddle.optimizer.Optimizer, "_apply_optimize")]
+
+    def block_s(functions) -> float:
+        for (owner, name), function in zip(places, functions, strict=True):
+            setattr(owner, name, function)
+        started = time.perf_counter()
+        for _ in range(50):
+            (model(paddle.randn([32, 256])) - 1).square().mean().backward()
+            optimizer.step()
+            optimizer.clear_grad()
+        return (time.perf_counter() - started) / 50
+
+    bare = [getattr(*place) for place in places]
+    with tempfile.TemporaryDirectory() as folder, paddlemem.profile(Path(folder, "run"), view="none"):
+        train("mlp", MINUTE_S)
+        hooked = [getattr(*place) for place in places]
+        times_s = [(block_s(bare), block_s(hooked)) for _ in range(pairs)]
+    added_s = [with_s - without_s for without_s, with_s in times_s]
+    step_s, error_s = statistics.mean(s for s, _ in times_s), statistics.stdev(added_s) / pairs**0.5
+    print(f"hooks: {statistics.mean(added_s) * 1e6:.0f} ± {error_s * 1e6:.0f} µs of a step of {step_s * 1e6:.0f} µs")
+
+
+def leak(seconds: int = 600) -> None:
+    with ran(sys.executable, TRAINING, "conv", seconds, 1) as alone:
+        rate = alone.steps_per_s()
+    with ran(*PADDLEMEM_RUN, TRAINING, "conv", seconds, 1) as profiled:
+        run = profiled.folder / "output/run"
+        found, holders = paddlemem.load(run).to_dict(), [row["holder"] for row in paddlemem.load(run).suspects]
+        print(f"ten-minute leak: throughput {profiled.steps_per_s() / rate:.1%}; {found['verdict']} in {holders}")
+        print(f"  {found['cost']}; watcher {profiled.watcher_share(MINUTE_S):.1%}")
+
+
+def forecast(leak_mb_per_s: int = 20, limit_mb: int = 2400) -> None:
+    seen = []
+
+    def look(folder: Path) -> None:
+        if not seen and (folder / "output/run/run.json").exists():
+            found = paddlemem.load(folder / "output/run").to_dict()
+            if found["growth"] and found["growth"]["grown_bytes"] >= (limit_mb * MB - found["peak_bytes"]) / 3:
+                seen.append(found)
+
+    flags = ("--limit", limit_mb * MB, TRAINING, "transformer", limit_mb / leak_mb_per_s, leak_mb_per_s)
+    with ran(*PADDLEMEM_RUN, *flags, each_second=look) as profiled:
+        samples = read_run(RunFolder.open(profiled.folder / "output/run")).samples
+    left_s = next(sample.at_s for sample in samples if not sample.available_bytes) - seen[0]["duration_s"]
+    low_s, high_s = seen[0]["forecast"]["earliest_s"], seen[0]["forecast"]["latest_s"]
+    print(f"forecast at {seen[0]['duration_s']:.0f} s: {low_s:.0f} to {high_s:.0f} s left; there were {left_s:.0f} s")
+    print(f"  its middle is off by {(low_s + high_s) / 2 / left_s - 1:+.1%}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (steady, hooks, leak, forecast)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
