@@ -15,6 +15,7 @@ from paddlemem.analysis.phase import phase_of
 from paddlemem.analysis.postmortem import death_of
 from paddlemem.analysis.privacy import presentable
 from paddlemem.analysis.ranks import merged_across_ranks, ranks_of
+from paddlemem.analysis.replay import Replays
 from paddlemem.analysis.reruns import rerun_suspects
 from paddlemem.analysis.series import ends_on_a_new_high, steps_of, with_unprobed_root
 from paddlemem.analysis.suspects import Explanation, explain
@@ -30,7 +31,9 @@ CHART_POINTS = 240
 _Growing = Sequence[tuple[Judgement, Growth]]
 
 
-def analyse(run: Run, share: bool = False, chart_points: int = CHART_POINTS) -> Findings:
+def analyse(
+    run: Run, share: bool = False, chart_points: int = CHART_POINTS, replays: Replays | None = None
+) -> Findings:
     run = with_unprobed_root(presentable(run, share))
     explained = [_explained(judgement, run) for judgement in judge(run)]
     leader, judgements = leading_process(run), [judgement for judgement, _ in explained]
@@ -42,7 +45,8 @@ def analyse(run: Run, share: bool = False, chart_points: int = CHART_POINTS) -> 
     if verdict != "leak" and (reruns := merged_across_ranks(rerun_suspects(run))):
         found, remainders = reruns, []
         verdict, reason, rise = _rerun_verdict(reruns, is_over=run.ending is not None)
-    step_peaks, advice = peaks_and_advice(run, devices, any(j.memory == "device" for j, _ in growing))
+    device_grows = any(judgement.memory == "device" for judgement, _ in growing)
+    step_peaks, advice = peaks_and_advice(run, devices, device_grows, replays or Replays())
     crowdings = [crowding(run, device.match.card) for device in devices if device.match]
     if not devices and run.ending and run.ending.how != "finished":
         crowdings = [crowding(run)]  # a full card can end the run before it has any tensor

@@ -37,7 +37,7 @@ def step_peak(replay: Replay, rank: int | None, highest_bytes: int | None) -> St
         higher_bytes=highest_bytes if (highest_bytes or 0) * thresholds.TRACED_PEAK_SHARE > peak_bytes else None,
         parts=parts,
         layers=tuple((layer, use, size) for (layer, use), size in by_layer.most_common() if size),
-        ops=_rows(replay),
+        ops=replay.once(_rows),
         peak_op=window.change_ops[replay.peak_at],
     )
 

@@ -1,10 +1,14 @@
 """Plays an op window back: the level after each change, and each block's life and use."""
 
 import itertools
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 from paddlemem.analysis.findings import Use
 from paddlemem.run.records import Frame, OpPhase, OpWindow, TracedOp
+
+T = TypeVar("T")
 
 _USE_BY_PHASE: dict[OpPhase, Use] = {"forward": "activations", "backward": "gradients"}
 
@@ -30,6 +34,12 @@ class Replay:
         self.levels = list(itertools.accumulate(self.changes_bytes, initial=self.start_bytes))[1:]
         self.peak_at = max(range(self.end), key=self.levels.__getitem__)
         self.peak_bytes = self.levels[self.peak_at]
+        self._derived: dict[object, Any] = {}
+
+    def once(self, derive: Callable[["Replay"], T]) -> T:
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return cast(T, self._derived[derive])
 
     @cached_property
     def at_peak(self) -> list[int]:
@@ -60,3 +70,16 @@ class Replay:
     def stack(self, op: TracedOp | None) -> tuple[Frame, ...]:
         numbers = self.window.stacks[op.stack] if op and op.stack is not None else ()
         return tuple(self.window.frames[number] for number in numbers)
+
+
+class Replays:
+    """Those of one run. The live view keeps them, since a large model's take longer than all the rest."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, float, str], Replay] = {}
+
+    def of(self, pid: int, window: OpWindow) -> Replay:
+        key = (pid, window.start_s, window.place)
+        if key not in self._known:
+            self._known[key] = Replay(window)
+        return self._known[key]

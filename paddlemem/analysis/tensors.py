@@ -8,15 +8,15 @@ from paddlemem.analysis.devices import Device
 from paddlemem.analysis.findings import Advice, BatchAdvice, NoGradAdvice, StepPeak
 from paddlemem.analysis.peak import step_peak, telling_windows
 from paddlemem.analysis.recompute import recompute_advice
-from paddlemem.analysis.replay import Replay
+from paddlemem.analysis.replay import Replay, Replays
 from paddlemem.run.reader import ProcessLog, Run
 
 
 def peaks_and_advice(
-    run: Run, devices: Sequence[Device], device_grows: bool
+    run: Run, devices: Sequence[Device], device_grows: bool, known: Replays
 ) -> tuple[tuple[StepPeak, ...], tuple[Advice, ...]]:
     """Of the fullest process, since ranks are alike; of its devices, or else of its tensors in RAM."""
-    replays = [(log, Replay(window)) for log in run.processes for window in log.op_windows]
+    replays = [(log, known.of(log.pid, window)) for log in run.processes for window in log.op_windows]
     # A step that failed before it reached the device says nothing about RAM either.
     in_ram = [pair for pair in replays if pair[1].window.is_whole or not devices]
     replays = [pair for pair in replays if pair[1].window.place != "cpu"] or in_ram
@@ -46,7 +46,7 @@ def _step_advice(replay: Replay, room_bytes: int | None) -> Iterator[Advice]:
         return
     if room_bytes and window.batch and (largest := largest_batch(replay, window.batch, room_bytes)):
         yield BatchAdvice(window.place, window.batch, largest, room_bytes)
-    if advice := recompute_advice(replay):
+    if advice := replay.once(recompute_advice):
         yield advice
 
 

@@ -81,6 +81,7 @@ class Probe:
         self._stopping = threading.Event()
         self._is_idle = False
         self._looked_s = self._measure_at_s = 0.0
+        self._resumed_s = -math.inf  # when the loop went on after our work at a step
         self._witness = Witness(folder, self._activity, self._code, self._note)
         self._headroom = Headroom(folder) if folder.manifest.guard else None
 
@@ -127,7 +128,11 @@ class Probe:
             self._measure_at_s = now_s + (
                 _EARLY_MEASURING_GAP * busy_s if busy_s < EARLY_S else _STEADY_MEASURING_GAP_S
             )
-            self._measure_step(now_s)
+            try:
+                self._resumed_s = math.inf
+                self._measure_step(now_s)
+            finally:
+                self._resumed_s = self._folder.now_s()
         if not self._needs_every_step():
             self._activity.watches_forward = self._recorder.device_bytes > 0
             self._activity.allow_routine(self._measure_at_s)
@@ -307,7 +312,7 @@ class Probe:
 
     def _tick(self) -> None:
         clock, windows, now_s = self._clock, self._windows, self._folder.now_s()
-        since_step_s = now_s - (self._activity.last_step_s or -math.inf)
+        since_step_s = now_s - max(self._activity.last_step_s or -math.inf, self._resumed_s)
         was_doing = clock.doing
         doing = None if self._is_idle else "other" if since_step_s < _LOOK_AFTER_S else self._user_thread.doing()
         clock.tick(now_s - self.stopwatch.paused_s, doing)

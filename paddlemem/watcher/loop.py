@@ -1,25 +1,29 @@
 """The watcher's main loop, from the first sample to the report."""
 
 import contextlib
+import functools
 import os
 import shutil
 import sys
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from paddlemem.machine.limit import LimitReader
 from paddlemem.machine.tree import ProcessHandle, TreeSampler
 from paddlemem.pace import EARLY_S, TimeShare
 from paddlemem.probe.guard import Guard
-from paddlemem.run.codec import to_json
-from paddlemem.run.folder import RunFolder, replace_file
+from paddlemem.run.folder import RunFolder
 from paddlemem.run.reader import LIVE_DETAIL, Run, RunReader
 from paddlemem.run.records import Ending, Note
 from paddlemem.watcher.captures import Captures
 from paddlemem.watcher.cards import CardSampler
 from paddlemem.watcher.deaths import Deaths
 from paddlemem.watcher.sampling import MachineSampler
+
+if TYPE_CHECKING:
+    from paddlemem.watcher.views import Views
 
 _EARLY_POLL_S, _POLL_S = 0.05, 0.25
 _VIEW_INTERVAL_S = 0.8
@@ -98,7 +102,7 @@ class Watcher:
             if run.ending or is_deserted or not self._folder.scratch.exists():
                 return run
             if self._deaths_guard.run(self._deaths.look_for_hangs):
-                Guard("writing", self._note).run(self._write_report)
+                Guard("writing", self._note).run(lambda: self._views.write_report())
                 next_view = min(next_view, age_s)
             if age_s >= next_view:
                 started = time.thread_time()
@@ -110,29 +114,21 @@ class Watcher:
                 next_view = age_s + max(_VIEW_INTERVAL_S, rest_s)
             time.sleep(_EARLY_POLL_S if age_s < EARLY_S else _POLL_S)
 
+    @functools.cached_property
+    def _views(self) -> "Views":
+        from paddlemem.watcher.views import Views
+
+        return Views(self._folder)
+
     def _write_view(self, run: Run) -> None:
-        from paddlemem.analysis.analyse import analyse
-        from paddlemem.view.card import render_snapshot
-
-        share = run.manifest.share
-        findings = analyse(run, share)
-        rooms = (device.room_bytes for device in findings.devices)
+        rooms = (device.room_bytes for device in self._views.write_view(run).devices)
         self._sampler.device_room_bytes = min(filter(None, rooms), default=None)
-        snapshot = render_snapshot(findings, run.manifest.lang, self._folder.report_label(share))
-        replace_file(self._folder.live_view, to_json(snapshot))
-
-    def _write_report(self) -> Run:
-        from paddlemem.view.report import render_report
-
-        run = RunReader(self._folder).read()
-        replace_file(self._folder.report, render_report([run], run.manifest.lang, run.manifest.share))
-        return run
 
     def _write_result(self, is_awaited: bool) -> None:
         if not is_awaited:
             self._journal.write(Ending(self._reader.read().duration_s, "lost"))
             self._folder.live_view.unlink(missing_ok=True)
-        run = self._write_report()
+        run = self._views.write_report()
         if is_awaited:
             self._write_view(run)
 

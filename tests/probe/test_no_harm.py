@@ -191,3 +191,19 @@ def test_the_watcher_finishes_the_run_when_its_owner_vanishes():
     wait_until(lambda: not Path("run/scratch").exists())
     assert Path("run/report.html").exists()
     assert report()["ending"]["certain"] is False
+
+
+def test_the_report_tells_the_time_that_paddlemem_took():
+    code = """
+        import time
+        from paddlemem.probe.holders import Holders
+        def slow_census(*_): time.sleep(0.05); pauses.append(0.05)
+        Holders._record, pauses = slow_census, []
+        for _ in range(100): train_step(); time.sleep(0.01)
+        print(sum(pauses))
+    """
+    found = profile_script(with_model(code))
+    paused_s = float(found["stdout"])
+    assert 0 < paused_s < found["cost"]["own_s"] < found["duration_s"] - 1
+    assert 0 < found["cost"]["traced_s"] < found["duration_s"]
+    assert "Time in paddlemem" in Path("run/report.html").read_text()

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import paddlemem
+from paddlemem.run.capture import capture_path, claim
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.reader import RunReader
 from paddlemem.run.records import CellMark
@@ -92,3 +93,11 @@ def test_default_folders_never_collide_or_leave_their_parent():
     paths = {RunFolder.create(None, manifest).path for _ in range(3)}
     assert len(paths) == 3
     assert all(path.parent == Path("paddlemem-runs").resolve() and "训练-1" in path.name for path in paths)
+
+
+def test_only_six_captures_are_on_disk_at_a_time(tmp_path):
+    captures = [capture_path(tmp_path, pid, 1.0) for pid in range(8)]
+    assert [claim(capture) for capture in captures] == [True] * 6 + [False] * 2
+    captures[0].unlink()
+    assert claim(captures[7])
+    assert len(list(tmp_path.glob("*.capture"))) == 6

@@ -1,6 +1,7 @@
 """Fills a ledger from the tracer's events, with the layers and lines that the marks give them."""
 
 import bisect
+import functools
 import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -34,7 +35,8 @@ class TraceReader:
         return sorted(names - {"cpu"}) or sorted(names)
 
     def fill(self, ledger: Ledger, place: str, labels: Sequence[Labelled]) -> None:
-        changes = [change for change in self._trace.changes if place_name(change.place) == place]
+        spellings = {each for each in {change.place for change in self._trace.changes} if place_name(each) == place}
+        changes = [change for change in self._trace.changes if change.place in spellings]
         labels = [label for label in labels if label.place == place]
         rows: dict[Span, int] = {}
         outside: tuple[OpPhase, Context] | None = None
@@ -110,6 +112,7 @@ class TraceReader:
         return self._forward[max(bisect.bisect(self._forward_ns, at_ns) - 1, 0)]
 
 
+@functools.lru_cache(maxsize=1024)
 def op_name(traced: str) -> str:
     """One spelling for `matmul dygraph`, `pd_op.matmul`, and for `Global_MatmulGradNode`, `matmul_grad`."""
     name = _AFFIXES.sub("", traced)

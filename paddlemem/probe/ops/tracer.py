@@ -144,11 +144,11 @@ class Tracer:
             while nodes:
                 node, op = nodes.pop()
                 # Adding a gradient to its parameter is shown as part of the op that made it.
-                if node.type == operator and "GradNodeAccumulation" not in node.name:
-                    op = Span(node.start_ns, node.end_ns, node.name, thread)
+                if "GradNodeAccumulation" not in (name := node.name) and node.type == operator:
+                    op = Span(node.start_ns, node.end_ns, name, thread)
                     trace.ops.append(op)
-                elif node.name in ("backward", "grad"):
-                    trace.backward_passes.append(Span(node.start_ns, node.end_ns, node.name, thread))
+                elif name in ("backward", "grad"):
+                    trace.backward_passes.append(Span(node.start_ns, node.end_ns, name, thread))
                 trace.changes += [
                     Change(event.timestamp_ns, event.addr, event.increase_bytes, event.place, op, thread)
                     for event in node.mem_node

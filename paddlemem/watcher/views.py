@@ -1,0 +1,28 @@
+"""Renders the live view and the report. Slow to import, so the watcher does that after its first sample."""
+
+from paddlemem.analysis.analyse import analyse
+from paddlemem.analysis.findings import Findings
+from paddlemem.analysis.replay import Replays
+from paddlemem.run.codec import to_json
+from paddlemem.run.folder import RunFolder, replace_file
+from paddlemem.run.reader import Run, RunReader
+from paddlemem.view.card import render_snapshot
+from paddlemem.view.report import render_report
+
+
+class Views:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder, self._replays = folder, Replays()
+
+    def write_view(self, run: Run) -> Findings:
+        share = run.manifest.share
+        findings = analyse(run, share, replays=self._replays)
+        snapshot = render_snapshot(findings, run.manifest.lang, self._folder.report_label(share))
+        replace_file(self._folder.live_view, to_json(snapshot))
+        return findings
+
+    def write_report(self) -> Run:
+        """Reads the run afresh, in more detail than the live view keeps."""
+        run = RunReader(self._folder).read()
+        replace_file(self._folder.report, render_report([run], run.manifest.lang, run.manifest.share))
+        return run
