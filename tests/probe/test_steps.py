@@ -84,7 +84,7 @@ def settled():
             model(x).mean().backward()
             if index % 2: optimizer.step(); optimizer.clear_grad()
             if index == 11: second.step()
-        if epoch >= 27:
+        if 26 <= epoch < 29:
             for x, _ in loader():
                 model(x)
     paddle.save(model.state_dict(), "model.pdparams")
