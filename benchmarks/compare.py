@@ -16,6 +16,8 @@ from benchmarks.running import MB, PADDLEMEM_RUN, PLANTED_LINE, TRAINING, ran, s
 
 LEAK_MB_PER_S = 20
 PYTHON = sys.executable
+# Tools that rank lines by size would otherwise all name `import paddle`.
+LAST_IMPORT_LINE = TRAINING.read_text().splitlines().index("import paddle") + 1
 
 
 def paddlemem_first(output: Path) -> int | None:
@@ -29,12 +31,14 @@ def memray_first(output: Path) -> int | None:
         for record in reader.get_high_watermark_allocation_records():
             own = (line for _, file, line in record.stack_trace() if file == str(TRAINING))
             lines[next(own, None)] += record.size
-    return lines.most_common(1)[0][0]
+    return next(line for line, _ in lines.most_common() if line and line > LAST_IMPORT_LINE)
 
 
 def scalene_first(output: Path) -> int | None:
     lines = json.loads((output / "scalene.json").read_text())["files"][str(TRAINING)]["lines"]
-    return max(lines, key=lambda line: line["n_malloc_mb"])["lineno"]
+    return max((line for line in lines if line["lineno"] > LAST_IMPORT_LINE), key=lambda line: line["n_peak_mb"])[
+        "lineno"
+    ]
 
 
 def tracemalloc_first(output: Path) -> int | None:
