@@ -71,7 +71,7 @@ class LiveView:
         leave_signals_to_other_threads()
         shown = None
         while not self._stopping.wait(_EARLY_POLL_S if self._folder.now_s() < EARLY_S else _POLL_S):
-            with Probe.active.stopwatch.in_background() if Probe.active else contextlib.nullcontext():
+            with Probe.active.parts.stopwatch.in_background() if Probe.active else contextlib.nullcontext():
                 version = self._version()
                 if version != shown and (snapshot := self._read()) and not snapshot.is_final:
                     shown = version

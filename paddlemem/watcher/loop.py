@@ -20,6 +20,7 @@ from paddlemem.run.records import Ending, Note
 from paddlemem.watcher.captures import Captures
 from paddlemem.watcher.cards import CardSampler
 from paddlemem.watcher.deaths import Deaths
+from paddlemem.watcher.hangs import Hangs
 from paddlemem.watcher.sampling import MachineSampler
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Watcher:
         self._tree, limit = TreeSampler(self._root, folder.path), LimitReader(folder.manifest.limit_bytes)
         self._cards = CardSampler(folder, self._journal, self._tree.pids)
         self._finishing = threading.Event()
-        self._deaths = Deaths(folder, self._journal, self._tree, limit)
+        self._deaths, self._hangs = Deaths(folder, self._journal, self._tree, limit), Hangs(folder, self._journal)
         self._deaths_guard = Guard("last_words", self._note)
         self._sampler = MachineSampler(folder, self._journal, self._tree, limit, self._look_for_deaths)
 
@@ -101,7 +102,7 @@ class Watcher:
             self._cards.logs = tuple(run.processes)
             if run.ending or is_deserted or not self._folder.scratch.exists():
                 return run
-            if self._deaths_guard.run(self._deaths.look_for_hangs):
+            if self._deaths_guard.run(self._hangs.look):
                 Guard("writing", self._note).run(lambda: self._views.write_report())
                 next_view = min(next_view, age_s)
             if age_s >= next_view:

@@ -16,13 +16,13 @@ from paddlemem.run import capture
 capture._MOST_CAPTURES = 1000  # they are made faster here than they can be read
 
 def open_window():
-    windows = Probe.active._windows
+    windows = Probe.active.parts.windows
     windows._open_from_user_thread()
     return windows.is_open
 
 def cycle():
     opened = open_window()
-    Probe.active._windows.close()
+    Probe.active.parts.windows.close()
     return opened
 
 def profile():
@@ -50,7 +50,7 @@ def test_interrupts_during_a_switch_do_not_wedge_memray():
                         cycle()
                 except KeyboardInterrupt:
                     pass
-            Probe.active._windows.close()
+            Probe.active.parts.windows.close()
             assert cycle()
         assert not hasattr(threading.Thread, "_name") and sys.getprofile() is None
     """
@@ -66,7 +66,7 @@ def test_forks_during_and_between_windows_hang_and_crash_nobody():
                 if round < 5:
                     assert open_window()
                 elif round == 5:
-                    Probe.active._windows.close()
+                    Probe.active.parts.windows.close()
                     cycling.start()
                 if (pid := os.fork()) == 0:
                     with memray.Tracker(f"child-{round}.bin"):
@@ -163,7 +163,7 @@ def test_tracemalloc_can_start_and_stop_inside_windows():
             assert open_window()
             tracemalloc.stop()
             [str(number) for number in range(50_000)]
-            Probe.active._windows.close()
+            Probe.active.parts.windows.close()
             assert open_window()
             tracemalloc.start()
             cycle()
@@ -228,7 +228,7 @@ def test_a_thread_that_walks_the_libraries_itself_stops_tracing():
 def test_a_slow_import_closes_the_window():
     code = """
         open("slow.py", "w").write(
-            "import time, __main__\\nwhile __main__.Probe.active._windows.is_open: time.sleep(0.01)"
+            "import time, __main__\\nwhile __main__.Probe.active.parts.windows.is_open: time.sleep(0.01)"
         )
         with profile():
             assert open_window()

@@ -76,7 +76,7 @@ def optimizer_replaced():
 def settled():
     # Late in a run, when most steps are only counted.
     from paddlemem.probe.probe import Probe
-    Probe.active._clock.busy_s += 100
+    Probe.active.parts.clock.busy_s += 100
     second = paddle.optimizer.SGD(0.1, parameters=model.parameters())
     rows = paddle.io.DataLoader(Rows(), batch_size=1)
     for epoch in range(30):
