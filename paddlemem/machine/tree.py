@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -27,6 +28,9 @@ _SHM_TIME_SHARE = TimeShare(0.05, 0.002)
 _ROLE_SETTLES_AFTER_S = 2.0
 _RELAY = os.path.join("probe", "dying", "relay.py")
 _MOST_PAST_PIDS = 1024
+# The kernel's counters lag by some pages for each thread.
+_SPIKE_BYTES = 8 * 2**20
+_HIGH_WATER_MARK = re.compile(r"^VmHWM:\s+(\d+) kB", re.MULTILINE)
 _EXIT_CODE_FIELD = 49  # of /proc/PID/stat, from the state on
 _SHM_MAPPING = re.compile(r"(\w+)-(\w+) ...s \w+ \S+ (\d+) +(/dev/shm/.*)")
 
@@ -51,6 +55,20 @@ class ProcessHandle:
         return bool(self.process and self.is_alive() and "CoreDumping:\t1" not in _proc_text(self.process, "status"))
 
 
+class Spike(NamedTuple):
+    """Memory that a member of a group took and gave back between two samples."""
+
+    size_bytes: int  # above the earlier sample
+    role: Role
+    pid: int
+
+
+class _Resident(NamedTuple):
+    anonymous_bytes: int = 0
+    file_bytes: int = 0
+    highest_bytes: int = 0  # of both together, ever
+
+
 @dataclass
 class _Member:
     first_seen: float
@@ -59,6 +77,16 @@ class _Member:
     # Exact figures less the anonymous pages at that moment. Those are cheap to read, and carry the figures forward.
     pss_offset_bytes: int = 0
     private_offset_bytes: int = 0
+    resident: _Resident | None = None
+
+    def spike_before(self, now: _Resident) -> Spike | None:
+        """The kernel tells only of a level that the process has never had before."""
+        then = self.resident
+        if then is None or now.highest_bytes <= then.highest_bytes:
+            return None
+        top_bytes = now.highest_bytes - max(then.file_bytes, now.file_bytes)
+        is_missed = top_bytes >= max(then.anonymous_bytes, now.anonymous_bytes) + _SPIKE_BYTES
+        return Spike(top_bytes - then.anonymous_bytes, self.role, self.group_pid) if is_missed else None
 
 
 class TreeSampler:
@@ -71,6 +99,7 @@ class TreeSampler:
         self._started = time.monotonic()
         self._shm_bytes: int | None = None
         self.rank_pids: frozenset[int] = frozenset()  # these may have been started like workers, and are none
+        self.spikes: list[Spike] = []  # before the last sample
         self._next_shm_reading = 0.0
         self._outside: dict[psutil.Process, _Member] = {}  # alive, but no longer under the root
         self._past_pids = collections.deque[int](maxlen=_MOST_PAST_PIDS)
@@ -87,11 +116,14 @@ class TreeSampler:
         if now - self._exact_at >= share.rest_s(self._exact_cost_s, now - self._started):
             self._read_exactly()
         rows: dict[tuple[Role, int], list[tuple[int, int, int, int]]] = defaultdict(list)
+        self.spikes = []
         for process, member in self._members.items():
             with contextlib.suppress(psutil.Error):
                 if now - member.first_seen < _ROLE_SETTLES_AFTER_S or process.pid in self.rank_pids:
                     member.role, member.group_pid = self._place(process)
-                anonymous = _anonymous_bytes(process)
+                resident = _resident(process)
+                self.spikes += filter(None, [member.spike_before(resident)])
+                member.resident, anonymous = resident, resident.anonymous_bytes
                 if process not in previous and member.role == "worker" and self._shares_shifted:
                     member.pss_offset_bytes = member.private_offset_bytes = -anonymous  # still its parent's pages
                 if anonymous:  # none in a zombie
@@ -192,9 +224,10 @@ def _is_watcher(process: psutil.Process) -> bool:
     return False
 
 
-def _anonymous_bytes(process: psutil.Process) -> int:
-    info = process.memory_info()
-    return int(info.rss - getattr(info, "shared", 0))
+def _resident(process: psutil.Process) -> _Resident:
+    mark, info = _HIGH_WATER_MARK.search(_proc_text(process, "status")), process.memory_info()
+    file_bytes = getattr(info, "shared", 0)
+    return _Resident(info.rss - file_bytes, file_bytes, int(mark[1]) * 1024 if mark else 0)
 
 
 def _exact_bytes(process: psutil.Process) -> tuple[int, int, int]:
@@ -204,7 +237,7 @@ def _exact_bytes(process: psutil.Process) -> tuple[int, int, int]:
         pss, private, anonymous = (int(rollup[key]) * 1024 for key in ("Pss", "Private_Dirty", "Anonymous"))
         return pss, min(private, anonymous), anonymous
     info = process.memory_full_info()
-    return getattr(info, "pss", info.uss), info.uss, _anonymous_bytes(process)
+    return getattr(info, "pss", info.uss), info.uss, _resident(process).anonymous_bytes
 
 
 def _proc_text(process: psutil.Process, name: str) -> str:

@@ -5,9 +5,10 @@ import statistics
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from paddlemem.machine.limit import LimitReader
-from paddlemem.machine.tree import TreeSampler
+from paddlemem.machine.tree import Spike, TreeSampler
 from paddlemem.pace import HighMark, TimeShare, record_gap_s
 from paddlemem.run.folder import Journal, RunFolder
 from paddlemem.run.records import MachineSample
@@ -55,6 +56,7 @@ class MachineSampler:
         self._writer = SampleWriter(journal)
         self._costs_s = collections.deque([0.0], maxlen=5)
         self._is_short = False
+        self._last: MachineSample | None = None
 
     def sample(self) -> None:
         started = time.thread_time()
@@ -62,9 +64,11 @@ class MachineSampler:
         if groups := self._tree.sample():
             limit = self._limit.read(sum(group.pss_bytes for group in groups))
             at_s, shm_bytes = self._folder.now_s(), self._tree.shm_bytes()
-            self._writer.add(
-                MachineSample(at_s, groups, shm_bytes, limit.limit_bytes, limit.source, limit.available_bytes)
-            )
+            if self._last and self._tree.spikes:
+                # Spikes of several processes may not have come at the same moment.
+                self._writer.add(_with_spike(self._last, max(self._tree.spikes), (self._last.at_s + at_s) / 2))
+            self._last = MachineSample(at_s, groups, shm_bytes, limit.limit_bytes, limit.source, limit.available_bytes)
+            self._writer.add(self._last)
             if self._is_short != (limit.available_bytes < _SHORT_OF_MEMORY_BYTES):
                 self._is_short = not self._is_short
                 self._folder.set_short_of_memory(self._is_short)
@@ -86,3 +90,16 @@ class MachineSampler:
         usual_s = min(max(_RESOLUTION * age_s, _SHORTEST_GAP_S), _USUAL_GAP_S)
         rest_s = 0.0 if self._folder.manifest.guard else _TIME_SHARE.rest_s(statistics.median_low(self._costs_s), age_s)
         return min(max(usual_s, rest_s), _LONGEST_GAP_S)
+
+
+def _with_spike(sample: MachineSample, spike: Spike, at_s: float) -> MachineSample:
+    """Only PSS is raised, which is what the timeline and the peak show. No verdict rests on it."""
+    groups = (
+        replace(
+            group,
+            pss_bytes=group.pss_bytes + spike.size_bytes * ((group.role, group.pid) == (spike.role, spike.pid)),
+            carried_bytes=group.private_bytes,
+        )
+        for group in sample.groups
+    )
+    return replace(sample, at_s=at_s, groups=tuple(groups))

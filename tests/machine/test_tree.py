@@ -3,7 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from paddlemem.machine.limit import LimitReader
 from paddlemem.machine.tree import ProcessHandle, TreeSampler
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.reader import read_run
+from paddlemem.watcher.sampling import MachineSampler
+from tests.analysis.made_up import MANIFEST
 from tests.support import MIB, started, write_script
 
 FAMILY = """
@@ -27,3 +32,25 @@ def test_pages_that_workers_share_are_counted_once():
     assert groups["main"].pss_bytes + groups["worker"].pss_bytes == pytest.approx(190 * MIB, abs=15 * MIB)
     assert groups["worker"].private_bytes == pytest.approx(60 * MIB, abs=6 * MIB)
     assert not ProcessHandle(root.pid).is_alive()
+
+
+SPIKING = """
+import sys
+len(b"x" * (150 << 20))
+for line in sys.stdin:
+    len(b"x" * (int(line) << 20))
+    print(flush=True)
+"""
+
+
+def test_a_spike_between_two_samples_is_recorded_but_none_from_before_the_run():
+    folder = RunFolder.create("run", MANIFEST)
+    with started(sys.executable, write_script(SPIKING), stdin=-1) as root:
+        tree = TreeSampler(ProcessHandle(root.pid), folder.path)
+        sampler = MachineSampler(folder, folder.journal("watcher"), tree, LimitReader(None), lambda: None)
+        for size_mib in (0, 0, 200):
+            print(size_mib, file=root.stdin, flush=True)
+            root.stdout.readline()
+            sampler.sample()
+    sizes_mib = [sample.groups[0].pss_bytes / MIB for sample in read_run(folder).samples]
+    assert [size_mib - sizes_mib[0] for size_mib in sizes_mib if size_mib > 50] == pytest.approx([200], abs=3)
