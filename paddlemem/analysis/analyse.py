@@ -135,7 +135,8 @@ def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None)
     if gravest and leader and own and not has_few_steps:
         if any(judgement.excuse == "caching" for judgement in judgements):
             return "stable", "caching"
-        return ("stable", "after_steps") if ends_on_a_new_high(leader) else gravest
+        was_level = not any(judgement.excuse for judgement in own)
+        return ("stable", "after_steps") if was_level and ends_on_a_new_high(leader) else gravest
     return "inconclusive", "few_steps" if has_few_steps else "too_short"
 
 

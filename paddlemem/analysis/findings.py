@@ -244,6 +244,7 @@ class Death:
     rank: int | None
     threads: tuple[ThreadStack, ...]
     are_threads_exact: bool  # or else from a moment before
+    is_step_exact: bool
     leftovers: Leftovers | None = None
     folder: str = ""
 

@@ -66,7 +66,8 @@ class _Inquest:
             return None
         rank = self._log.rank.rank if self._log and self._log.rank else None
         is_exact = bool(self._failure or (self._words and self._words.fault))
-        return Death(self._at_s, self._completed(found, threads), rank, threads, is_exact)
+        has_vanished = bool(self._words and self._words.has_vanished and not self._failure)
+        return Death(self._at_s, self._completed(found, threads), rank, threads, is_exact, not has_vanished)
 
     def _hang(self) -> Diagnosis:
         found = self._from_output()

@@ -178,7 +178,9 @@ def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
     held, rank = claim.held, judgement.stretch.log.rank
     if held and held.holder.category == "graph" and claim.share < 2 * held.share:
         held = replace(held, holder=replace(held.holder, category="container"))  # the graphs are the lesser part
-    censuses = [census for log in judgement.censused for census in log.censuses]
+    keeper = claim.keeper or (held.holder.keepers[0] if held and held.holder.keepers else None)
+    since_s = judgement.stretch.reading_at(growth.start).at_s
+    censuses = [census for log in judgement.censused for census in log.censuses if census.at_s >= since_s]
     return Suspect(
         judgement.memory,
         judgement.process,
@@ -188,12 +190,8 @@ def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
         stack=stack,
         holder=held.holder if held else None,
         items=held.items if held else 0,
-        kept_at=claim.keeper.frame
-        if claim.keeper
-        else held.holder.keepers[0].frame
-        if held and held.holder.keepers
-        else None,
-        was_searched=len(censuses) > thresholds.MIN_CENSUSES and not censuses[-1].was_cut_short,
+        kept_at=keeper.frame if keeper else None,
+        was_searched=len(censuses) >= thresholds.MIN_CENSUSES and not censuses[-1].was_cut_short,
         ranks=(rank.rank,) if rank else (),
     )
 

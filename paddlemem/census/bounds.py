@@ -21,7 +21,7 @@ def is_emptied(use: Use, others: Sequence[Use], module: Module, numbers: dict[st
         is_in_loop = bool(use.place.loops) and use.place.loops[0] in other.place.loops
         guards = [guard for guard in other.place.conditions if guard not in use.place.conditions]
         recurs = not any(is_first_time(guard) or _is_switched_off(guard, module, numbers) for guard in guards)
-        if is_in_loop and (is_reset or is_cleared) and recurs:
+        if is_in_loop and (is_reset or is_cleared) and recurs and not _serves_another(other, use, others):
             return True
     return False
 
@@ -69,9 +69,16 @@ def _limits(use: Use, others: Sequence[Use], module: Module) -> Iterator[tuple[a
     yield from ((limit, use.place) for limit in (*moduli, *_length_limits(use, chains, is_full=False)))
     for other in others:
         is_trimming = other.action == "remove" or (other.action == "assign" and other.chain == use.chain)
-        if is_trimming and other.node is not use.node and _runs_with(other, use, module):
+        is_its_own = other.node is not use.node and not _serves_another(other, use, others)
+        if is_trimming and is_its_own and _runs_with(other, use, module):
             limits = (*_length_limits(other, chains, is_full=True), *_slice_limits(other, chains))
             yield from ((limit, other.place) for limit in limits)
+
+
+def _serves_another(trimming: Use, use: Use, others: Sequence[Use]) -> bool:
+    """Whether it lies in a branch that `use` is not in, and that does its own adding."""
+    branches = {guard for guard in trimming.place.conditions[:-1] if guard not in use.place.conditions}
+    return any(other.action == "add" and branches.intersection(other.place.conditions) for other in others)
 
 
 def _runs_with(other: Use, use: Use, module: Module) -> bool:

@@ -16,6 +16,8 @@ from paddlemem.run.records import Keeper
 
 _MOST_FILES = 8
 _MOST_KEEPERS = 4
+# Tracing picks among statements that match equally well.
+_MOST_RIVALS = 12
 _FIGURE_CALLS = ("figure", "subplots", "subplot_mosaic", "matshow")
 
 
@@ -71,8 +73,8 @@ class CodeReader:
         if not ranked:
             return Keeping()
         best = max(rank for rank, *_ in ranked)
-        rivals = [row[1:] for row in ranked if row[0] == best][:_MOST_KEEPERS]
-        keepers = tuple(self._keeper(use, module) for use, _, module in rivals)
+        rivals = [row[1:] for row in ranked if row[0] == best]
+        keepers = tuple(self._keeper(use, module) for use, _, module in rivals[:_MOST_RIVALS])
         if not self._code.has(rivals[0][2].file):
             # A library's own method stores it, so the line to change is the one that calls that method.
             methods = {use.place.function.name for use, _, _ in rivals if use.place.function}

@@ -19,6 +19,8 @@ _CENSUSES_AT_ANY_COST = 4
 _TELLING_BYTES = 4 * 2**20
 # Later in a run, growth is a floor over this long that is above the floors at this many censuses. A swing is none.
 _FLOOR_S, _FLOORS_KEPT = 4.0, 4
+# A fast leak may end the run before its floor shows it. So a level this far above that of any census gets one at once.
+_SURGE_SHARE, _SURGE_BYTES = 0.05, 16 * 2**20
 
 
 class CensusSchedule:
@@ -26,7 +28,7 @@ class CensusSchedule:
         self.level_bytes = 0  # at the last census
         self._floors = collections.deque[int](maxlen=_FLOORS_KEPT)
         self._lows = collections.deque[tuple[float, int]](maxlen=2)  # of this span of time, and the one before
-        self._steps = self._count_on_growth = 0
+        self._steps = self._count_on_growth = self._highest_bytes = 0
         self._taken_s = 0.0
         self._growing_since_s: float | None = None
 
@@ -37,8 +39,9 @@ class CensusSchedule:
         """Early in a run, growth over an evaluation, a checkpoint or a burst of steps brings the census forward."""
         busy_s, is_early, floor_bytes = now.busy_s, now.busy_s < EARLY_S, self._floor_bytes(now.busy_s, level_bytes)
         risen_bytes = level_bytes - self.level_bytes if is_early else floor_bytes - max(self._floors, default=0)
-        is_growing = risen_bytes >= GROWN_BYTES
-        is_urgent = is_early and is_growing and (is_after_span or now.steps > _STEP_RATIO * self._steps)
+        is_surge = level_bytes - self._highest_bytes >= max(_SURGE_SHARE * self._highest_bytes, _SURGE_BYTES)
+        is_growing = is_surge or risen_bytes >= GROWN_BYTES
+        is_urgent = is_growing and (is_after_span or now.steps > _STEP_RATIO * self._steps) if is_early else is_surge
         free_s, cost_share = _GROWING_COST if is_growing else _RESTING_COST
         # The free time is given out slowly, or a costly census would use it all before the leak has shown.
         is_affordable = spent_s <= free_s * min(0.3 + busy_s / 6, 1) + cost_share * busy_s
@@ -51,6 +54,7 @@ class CensusSchedule:
         self._growing_since_s = (self._growing_since_s or busy_s) if is_growing else None
         self._floors.append(floor_bytes)
         self.level_bytes, self._steps = level_bytes, now.steps
+        self._highest_bytes = max(self._highest_bytes, level_bytes)
         return True
 
     def _floor_bytes(self, busy_s: float, level_bytes: int) -> int:

@@ -72,7 +72,9 @@ def explain_death(death: Death, suspects: tuple[Suspect, ...], say: Messages) ->
         lines = (line for t in others for line in (f"[{t.name or hex(t.ident)}]", *_stack(t, death, say).lines))
         stacks.append(Stack(say("crash.other_threads", count=len(others)), tuple(lines)))
     leftovers = _leftovers(death.leftovers, death.folder, say) if death.leftovers else ""
-    return replace(crash, facts=(*rank, *crash.facts), stacks=(*crash.stacks, *stacks), leftovers=leftovers)
+    labels = {} if death.is_step_exact else {say("crash.last_step"): say("crash.last_step_seen")}
+    facts = ((labels.get(label, label), value) for label, value in crash.facts)
+    return replace(crash, facts=(*rank, *facts), stacks=(*crash.stacks, *stacks), leftovers=leftovers)
 
 
 def _facts(found: Diagnosis, say: Messages) -> tuple[tuple[str, str], ...]:

@@ -1,5 +1,7 @@
 """Runs with exact answers: ten steps a second, in one process."""
 
+import dataclasses
+
 from paddlemem.run import records
 from paddlemem.run.reader import ProcessLog, Run
 from tests.support import MIB
@@ -46,4 +48,14 @@ def made_up_window(first_step, last_step, bytes_per_step_by_line, file="/home/ad
 def leaking_run(**window):
     run = made_up_run(lambda step: step * MIB)
     run.windows.append(made_up_window(40, 100, {21: MIB}, **window))
+    return run
+
+
+def with_time_after_the_last_step(run, resident, seconds):
+    readings = run.processes[0].readings
+    last = dataclasses.replace(readings[-1], at_step=False, heap_bytes=None)
+    for tenth in range(1, seconds * 10):
+        at_s = last.at_s + tenth / 10
+        readings.append(dataclasses.replace(last, at_s=at_s, busy_s=at_s, resident_bytes=BASE + resident(tenth)))
+    run.ending = records.Ending(readings[-1].at_s, "finished")
     return run

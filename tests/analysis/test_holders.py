@@ -5,7 +5,7 @@ import pytest
 from paddlemem.analysis.analyse import analyse
 from paddlemem.run import records
 from paddlemem.view.report import render_report
-from tests.analysis.made_up import made_up_run, made_up_window
+from tests.analysis.made_up import made_up_run, made_up_window, with_time_after_the_last_step
 from tests.support import MIB
 
 FILE = "/home/ada/project/train.py"
@@ -79,6 +79,19 @@ def test_a_device_leak_is_matched_by_its_place():
 def test_a_bound_excuses_growth_only_if_it_holds_and_fits(fields, expected):
     findings = analyse(add_holder(made_up_run(times(1)), "ring", times(1), **fields))
     assert (findings.verdict, findings.reason) == expected
+
+
+def test_a_bounded_rise_is_not_called_level_for_its_last_moment():
+    run = add_holder(made_up_run(times(1)), "ring", times(1), bound=400)
+    assert analyse(with_time_after_the_last_step(run, lambda _: 230 * MIB, 2)).reason == "bounded"
+
+
+@pytest.mark.parametrize(("from_step", "was_searched"), [(100, True), (176, False)])
+def test_no_holder_is_a_finding_only_after_enough_censuses_during_the_growth(from_step, was_searched):
+    run = add_holder(made_up_run(lambda step: 4 * MIB * max(step - from_step, 0)), "level", times(0), items=times(0))
+    run.processes[0].censuses = run.processes[0].censuses[::2]
+    run.windows.append(made_up_window(180, 198, {21: 4 * MIB}))
+    assert [suspect.was_searched for suspect in analyse(run).suspects] == [was_searched]
 
 
 def test_a_bound_does_not_hide_a_traced_line_or_a_carried_graph():

@@ -3,8 +3,8 @@ import dataclasses
 import pytest
 
 from paddlemem.analysis.analyse import analyse
-from paddlemem.run.records import CellMark, Ending, PhaseSpan
-from tests.analysis.made_up import BASE, LIMIT, made_up_run, made_up_window
+from paddlemem.run.records import CellMark, PhaseSpan
+from tests.analysis.made_up import BASE, LIMIT, made_up_run, made_up_window, with_time_after_the_last_step
 from tests.support import MIB
 
 
@@ -103,16 +103,6 @@ def test_evaluation_is_blamed_only_for_what_rises_during_it(per_evaluation, per_
         PhaseSpan("evaluation", step / 10 + 0.01, step / 10 + 0.09) for step in range(20, 200, 20)
     ]
     assert analyse(run).rise.phase == phase
-
-
-def with_time_after_the_last_step(run, resident, seconds):
-    readings = run.processes[0].readings
-    last = dataclasses.replace(readings[-1], at_step=False, heap_bytes=None)
-    for tenth in range(1, seconds * 10):
-        at_s = last.at_s + tenth / 10
-        readings.append(dataclasses.replace(last, at_s=at_s, busy_s=at_s, resident_bytes=BASE + resident(tenth)))
-    run.ending = Ending(readings[-1].at_s, "finished")
-    return run
 
 
 def test_growth_after_the_last_step_is_judged_by_time():

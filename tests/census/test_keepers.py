@@ -109,6 +109,9 @@ def test_the_line_that_stores_is_named(path):
     assert (holder["path"], holder["keepers"][0]["frame"]["line"]) == (path, line_of("# keeps", code))
 
 
+ADDS = "kept.append(block())"
+
+
 @pytest.mark.parametrize(
     ("statement", "bound", "is_emptied"),
     [
@@ -129,6 +132,9 @@ def test_the_line_that_stores_is_named(path):
         ("kept.append(block()); del kept[:-30]", 30, True),
         ("kept.append(block())\n    if step == 99: kept.clear()", None, True),
         ("kept.append(block()); kept.append(block()); kept.pop(0)", None, False),
+        ("kept.append(block())\n    if step % 9:\n        if len(kept) > 20: kept.pop(0)", 20, True),
+        (f"if step < 0:\n        kept.append(0)\n        if len(kept) > 20: kept.clear()\n    {ADDS}", None, False),
+        ("if len(kept) < LIMIT: kept.append(0)\n    " * 4 + ADDS, None, False),
     ],
 )
 def test_a_bound_that_is_written_by_hand_is_read(statement, bound, is_emptied):

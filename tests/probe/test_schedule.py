@@ -81,3 +81,8 @@ def test_a_level_that_swings_gets_few_censuses_and_a_late_leak_gets_three_soon()
 
 def test_a_day_of_leaking_gets_only_some_hundred_censuses():
     assert len(census_times(lambda at_s: int(MIB * at_s), 86_400)) < 500
+
+
+def test_a_fast_late_leak_gets_its_censuses_before_it_can_end_the_run():
+    times_s = census_times(lambda at_s: int(MIB * (300 + 100 * max(at_s - 600, 0))), 603)
+    assert len([at_s for at_s in times_s if at_s > 600]) >= 4

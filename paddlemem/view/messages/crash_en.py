@@ -116,6 +116,7 @@ MESSAGES = {
     "remark.had_hung": "It then hung until it was ended.",
     "crash.growth": "The log's {name} rose steadily from {first} to {last}.",
     "crash.last_step": "Last step",
+    "crash.last_step_seen": "Last step seen",
     "crash.phase": "Phase",
     "crash.op": "Op",
     "crash.noticed_in": "Noticed in",

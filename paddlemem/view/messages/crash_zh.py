@@ -116,6 +116,7 @@ MESSAGES = {
     "remark.had_hung": "随后它一直卡住，直到被结束。",
     "crash.growth": "日志中的 {name} 从 {first} 持续增长到 {last}。",
     "crash.last_step": "最后一步",
+    "crash.last_step_seen": "最后记录到的一步",
     "crash.phase": "阶段",
     "crash.op": "算子",
     "crash.noticed_in": "发现于",
