@@ -184,7 +184,9 @@ def _measure(floor: Floor, start: float) -> Growth:
     if not began_late and start <= floor.back_from_end(1 - WARM_UP_SHARE):
         # The same leak was at work during the warm-up; the rest of that rise is not growth.
         grown += min(floor.rise(floor.xs[0], start), rate * (start - floor.xs[0]))
-    return Growth(start, end, grown, rate, min(rate, *rates[1:]), max(rate, *rates[1:]))
+    # With a later start, a part can fall between two stairs.
+    lowest = max(min(rate, *rates[1:]), _PART_SHARE * rate)
+    return Growth(start, end, grown, rate, lowest, max(rate, *rates[1:]))
 
 
 def _pauses(floor: Floor, start: float, grown_bytes: float) -> list[float]:

@@ -119,3 +119,9 @@ def test_points_that_share_an_x_are_judged(points, at_the_end):
     ys = [0, 0, *(mib * 2**20 for _, mib in points), *[0] * at_the_end]
     growth = fit(xs, ys).growth
     assert growth is None or xs[0] <= growth.start < growth.end <= xs[-1]
+
+
+def test_a_surge_that_only_two_points_show_has_a_slowest_rate_to_forecast_with():
+    xs = [*range(0, 2000, 10), 2011, 2022]
+    growth = fit(xs, [*(100 * x for x in xs[:-2]), 8 * MIB, 52 * MIB]).growth
+    assert 0 < growth.rate_low <= growth.rate

@@ -92,7 +92,7 @@ class Watcher:
         self._deaths_guard.run(self._deaths.sample)
 
     def _follow(self) -> Run:
-        viewing, next_view = Guard("view", self._note), 0.0
+        viewing, next_view = Guard("update", self._note), 0.0
         while True:
             is_deserted = not (self._root.is_alive() or self._owner.is_alive())
             if is_deserted:
@@ -107,12 +107,13 @@ class Watcher:
                 next_view = min(next_view, age_s)
             if age_s >= next_view:
                 started = time.thread_time()
+                viewing.is_on = True  # a fault may be that of one moment's data
                 viewing.run(self._write_view, run)
                 cost_s = time.thread_time() - started if next_view else 0.0  # the first has the imports
                 rest_s = min(
                     _VIEW_TIME_SHARE.rest_s(cost_s, age_s), max(_STALE_VIEW_S, cost_s / _VIEW_TIME_SHARE.early)
                 )
-                next_view = age_s + max(_VIEW_INTERVAL_S, rest_s)
+                next_view = age_s + max(_VIEW_INTERVAL_S if viewing.is_on else _STALE_VIEW_S, rest_s)
             time.sleep(_EARLY_POLL_S if age_s < EARLY_S else _POLL_S)
 
     @functools.cached_property

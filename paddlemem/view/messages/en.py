@@ -321,6 +321,7 @@ MESSAGES = {
     "note.counters_failed": "Reading Paddle's counters failed and was turned off.",
     "note.sampling_failed": "Sampling the process tree failed and was turned off.",
     "note.writing_failed": "Writing to the run folder failed.",
+    "note.update_failed": "An update of the live view failed and was skipped.",
     "note.view_failed": "The view failed and was turned off.",
     "note.cut_short": "There were too many objects to look through them all, so a holder may be missing.",
     "note.unprobed": (

@@ -270,6 +270,7 @@ MESSAGES = {
     "note.counters_failed": "读取 Paddle 计数器出错，已关闭。",
     "note.sampling_failed": "进程树采样出错，已关闭。",
     "note.writing_failed": "写入运行目录失败。",
+    "note.update_failed": "实时视图有一次更新出错，已跳过。",
     "note.view_failed": "视图出错，已关闭。",
     "note.cut_short": "对象太多，未能全部检查，可能遗漏持有者。",
     "note.unprobed": (
