@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 # A short cell needs its answer too, so nothing is spared in this much of a run.
 EARLY_S = 45.0
+# Training that begins this late, and a cell that does, is watched as closely as a new run.
+BEGINS_ANEW_AFTER_S = 15.0
 # Later, what is written down covers this share of the run so far.
 _RESOLUTION = 1 / 1000
 

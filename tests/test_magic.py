@@ -161,6 +161,18 @@ def test_start_and_stop_record_across_cells_and_mark_each(kernel):
     assert f"Cell {counts[1]}:3" in again.card or f"Cell {counts[3]}:3" in again.card
 
 
+@pytest.mark.parametrize("is_one_cell", [True, False])
+def test_a_short_leak_that_starts_late_has_its_holder_and_lines(kernel, is_one_cell):
+    a_minute = "import time; from paddlemem.probe.probe import Probe; Probe.active.parts.clock.busy_s += 60"
+    leak = "late = []\nfor step in range(150):\n    train_step(); time.sleep(0.02)\n    late.append(np.ones(2**18))"
+    cells = [f"{a_minute}\n{leak}"] if is_one_cell else [f"for _ in range(300): train_step()\n{a_minute}", leak]
+    for cell in ("%paddlemem start", *cells, "%paddlemem stop", "del late"):
+        kernel.run(cell)
+    suspect = kernel.last_report()["suspects"][0]
+    assert suspect["holder"] == "late"
+    assert suspect["allocated_at"] == suspect["kept_at"]
+
+
 def test_other_cell_magics_work_above_and_below(kernel):
     loop = "for _ in range(25): train_step()"
     for code in (f"%%paddlemem\n%%capture\n{loop}", f"%%time\n%%paddlemem\n{loop}", f"%%paddlemem\n%%prun -q\n{loop}"):

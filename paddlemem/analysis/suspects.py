@@ -191,7 +191,7 @@ def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
         holder=held.holder if held else None,
         items=held.items if held else 0,
         kept_at=keeper.frame if keeper else None,
-        was_searched=len(censuses) >= thresholds.MIN_CENSUSES and not censuses[-1].was_cut_short,
+        was_searched=len(censuses) > thresholds.MIN_CENSUSES and not censuses[-1].was_cut_short,
         ranks=(rank.rank,) if rank else (),
     )
 

@@ -29,8 +29,8 @@ class AtSteps:
         parts = self.parts
         now_s = parts.folder.now_s()
         if now_s >= self._measure_at_s or self._needs_every_step():
-            busy_s = parts.clock.busy_s
-            gap_s = _EARLY_MEASURING_GAP * busy_s if busy_s < EARLY_S else _STEADY_MEASURING_GAP_S
+            age_s = parts.age().busy_s
+            gap_s = _EARLY_MEASURING_GAP * age_s if age_s < EARLY_S else _STEADY_MEASURING_GAP_S
             self._measure_at_s = now_s + gap_s
             try:
                 self.resumed_s = math.inf
@@ -68,11 +68,13 @@ class AtSteps:
 
     def _needs_every_step(self) -> bool:
         parts = self.parts
-        is_early = parts.activity.steps <= _MEASURED_STEPS
+        is_early = parts.age().steps <= _MEASURED_STEPS
         return bool(is_early or self._is_after_span or parts.headroom or (parts.ops and parts.ops.needs_every_step))
 
     def _measure_step(self, now_s: float) -> None:
         parts, resident = self.parts, counters.resident()
+        if parts.age().steps == 1:
+            parts.work_begins(steps_before=parts.activity.steps - 1)
         if parts.activity.steps == 1:
             self._first_step_ended()
         highest_bytes = parts.recorder.take_highest_bytes()

@@ -31,12 +31,12 @@ class BetweenSteps:
         self._looked_s = 0.0
 
     def tick_s(self) -> float:
-        parts, clock = self._parts, self._parts.clock
-        if clock.busy_s >= EARLY_S and not (parts.headroom or parts.is_memray_on()):
+        parts, clock, age_s = self._parts, self._parts.clock, self._parts.age().busy_s
+        if age_s >= EARLY_S and not (parts.headroom or parts.is_memray_on()):
             return _STEADY_TICK_S
         is_loop_without_steps = clock.doing in ("model", "other") and not parts.activity.steps
         shortest_s = _SHORTEST_TICK_S if is_loop_without_steps else _RESTING_TICK_S
-        return min(max(RESOLUTION * clock.busy_s, shortest_s), _LONGEST_EARLY_TICK_S)
+        return min(max(RESOLUTION * age_s, shortest_s), _LONGEST_EARLY_TICK_S)
 
     def tick(self) -> None:
         parts, clock, now_s = self._parts, self._parts.clock, self._parts.folder.now_s()
@@ -48,9 +48,10 @@ class BetweenSteps:
         parts.tell_ops(OpWindows.tick)
         is_stalled = since_step_s >= max(_STALLED_AFTER_S, _STALLED_AFTER_STEPS * parts.recorder.usual_step_s)
 
-        gap_s = longest_gap_s(now_s) if self.is_idle else min(RESOLUTION * clock.busy_s, longest_gap_s(now_s))
+        age_s = parts.age().busy_s
+        gap_s = longest_gap_s(now_s) if self.is_idle else min(RESOLUTION * age_s, longest_gap_s(now_s))
         # Later in a run only a cell's start or end is worth a reading of its own.
-        has_changed = was_doing != doing and (clock.busy_s < EARLY_S or None in (was_doing, doing))
+        has_changed = was_doing != doing and (age_s < EARLY_S or None in (was_doing, doing))
         if since_step_s >= _LOOK_AFTER_S and (now_s - self._looked_s >= gap_s or has_changed):
             self._looked_s = now_s
             parts.tell_windows(parts.recorder.look(with_heap=is_stalled))

@@ -3,7 +3,7 @@
 import collections
 
 from paddlemem.pace import EARLY_S
-from paddlemem.probe.schedule import Progress
+from paddlemem.probe.schedule import START, Progress
 
 GROWN_BYTES = 2**20
 # Censuses come at these shares of the time so far, or of the time that the growth has lasted.
@@ -24,8 +24,9 @@ _SURGE_SHARE, _SURGE_BYTES = 0.05, 16 * 2**20
 
 
 class CensusSchedule:
-    def __init__(self) -> None:
-        self.level_bytes = 0  # at the last census
+    def __init__(self, origin: Progress = START, level_bytes: int = 0) -> None:
+        self._origin = origin
+        self.level_bytes = level_bytes  # at the last census
         self._floors = collections.deque[int](maxlen=_FLOORS_KEPT)
         self._lows = collections.deque[tuple[float, int]](maxlen=2)  # of this span of time, and the one before
         self._steps = self._count_on_growth = self._highest_bytes = 0
@@ -33,10 +34,11 @@ class CensusSchedule:
         self._growing_since_s: float | None = None
 
     def taken(self, busy_s: float) -> None:
-        self._taken_s = busy_s
+        self._taken_s = busy_s - self._origin.busy_s
 
     def takes(self, now: Progress, level_bytes: int, spent_s: float, is_after_span: bool) -> bool:
         """Early in a run, growth over an evaluation, a checkpoint or a burst of steps brings the census forward."""
+        now = now.since(self._origin)
         busy_s, is_early, floor_bytes = now.busy_s, now.busy_s < EARLY_S, self._floor_bytes(now.busy_s, level_bytes)
         risen_bytes = level_bytes - self.level_bytes if is_early else floor_bytes - max(self._floors, default=0)
         is_surge = level_bytes - self._highest_bytes >= max(_SURGE_SHARE * self._highest_bytes, _SURGE_BYTES)

@@ -75,6 +75,9 @@ class Holders:
         if site := next((place for place in places if code.has(place[1])), None):
             self._loader_sites[site] += 1
 
+    def begin_anew(self, now: Progress) -> None:
+        self._schedule, self._spent_s = CensusSchedule(now, self._schedule.level_bytes), self._scouting_s
+
     def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False) -> None:
         if self._schedule.takes(now, level_bytes, self._spent_s - self._scouting_s, is_after_span):
             self.take(now.busy_s)

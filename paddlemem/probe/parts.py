@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from paddlemem.pace import BEGINS_ANEW_AFTER_S
 from paddlemem.probe import counters, stacks
 from paddlemem.probe.activity import Activity, Listener
 from paddlemem.probe.clock import BusyClock
@@ -12,7 +13,7 @@ from paddlemem.probe.headroom import Headroom
 from paddlemem.probe.holders import Holders
 from paddlemem.probe.ops.windows import OpWindows
 from paddlemem.probe.recorder import Recorder
-from paddlemem.probe.schedule import Progress
+from paddlemem.probe.schedule import START, Progress
 from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.run.code import CellSource
 from paddlemem.run.folder import RunFolder
@@ -36,12 +37,26 @@ class Parts:
         self.user_thread = stacks.UserThread()
         self.windows: Windows | None = None
         self.ops: OpWindows | None = None
+        self._origin = START
 
     def note(self, reason: str, detail: str) -> None:
         self.journal.add(Note(self.folder.now_s(), reason, detail))
 
     def progress(self) -> Progress:
         return Progress(self.clock.busy_s, self.activity.steps)
+
+    def age(self) -> Progress:
+        """Of the work in hand, which sets how closely it is watched."""
+        return self.progress().since(self._origin)
+
+    def work_begins(self, steps_before: int) -> None:
+        """Training or a cell does."""
+        if self.age().busy_s >= BEGINS_ANEW_AFTER_S:
+            self._origin = Progress(self.clock.busy_s, steps_before)
+            self.recorder.origin = self._origin
+            self.holders.begin_anew(self._origin)
+            if self.windows:
+                self.windows.begin_anew(self._origin)
 
     def tell_ops(self, event: Callable[..., None], *arguments: object) -> None:
         if self.ops:

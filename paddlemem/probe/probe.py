@@ -80,6 +80,8 @@ class Probe:
                 parts.windows.close()
             parts.holders.take(parts.clock.busy_s, is_after_cell=True)
             self._look_guard.run(parts.recorder.cell_ended)
+        else:
+            self._step_guard.run(parts.work_begins, parts.activity.steps)
 
     def failed(self, error: BaseException) -> None:
         """The program or the cell ends with it."""

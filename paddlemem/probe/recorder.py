@@ -9,6 +9,7 @@ from paddlemem.probe.activity import Activity
 from paddlemem.probe.allocator import Allocator
 from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
+from paddlemem.probe.schedule import START, Progress
 from paddlemem.run.folder import Journal
 from paddlemem.run.records import CellEnded, Phase, PhaseSpan, Reading
 
@@ -30,6 +31,7 @@ class Recorder:
     ) -> None:
         self.allocator: Allocator | None = None
         self.own_heap_bytes: Callable[[], int] = int
+        self.origin = START  # of the work in hand
         self.usual_step_s = 0.0
         self.device_bytes = 0
         self._measured: tuple[float, int] | None = None
@@ -52,7 +54,9 @@ class Recorder:
         if written and written.step_source == activity.step_source and not self._step_is_due:
             since_s, level_bytes = now_s - written.at_s, (self._lowest_bytes or 0) + highest_bytes
             is_news = since_s >= _FIRST_GAP_S and self._high_mark.is_beaten_by(level_bytes)
-            is_recent = since_s < longest_gap_s(now_s) and activity.steps - written.steps < RESOLUTION * activity.steps
+            is_recent = (
+                since_s < longest_gap_s(now_s) and activity.steps - written.steps < RESOLUTION * self._age().steps
+            )
             if is_recent and not is_news:
                 return None
         self._written = self._write(now_s, True, self._lowest_bytes)
@@ -108,6 +112,9 @@ class Recorder:
             self._lowest_bytes = None
             self._journal.add(self._written)
 
+    def _age(self) -> Progress:
+        return Progress(self._clock.busy_s, self._activity.steps).since(self.origin)
+
     def _read_heap(self, counter: counters.HeapCounter, busy_s: float) -> int | None:
         own_bytes = self.own_heap_bytes()
         heap_bytes = self._heap_guard.run(counter.read, busy_s)
@@ -115,7 +122,7 @@ class Recorder:
 
     def _write(self, at_s: float, at_step: bool, resident_bytes: int | None, with_heap: bool = True) -> Reading:
         activity, allocator = self._activity, self.allocator
-        heap_bytes = self._read_heap(self._heap, self._clock.busy_s) if with_heap else None
+        heap_bytes = self._read_heap(self._heap, self._age().busy_s) if with_heap else None
         reading = Reading(
             at_s=at_s,
             busy_s=self._clock.busy_s,

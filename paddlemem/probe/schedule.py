@@ -35,11 +35,19 @@ class Progress:
     busy_s: float
     steps: int
 
+    def since(self, origin: "Progress") -> "Progress":
+        """Steps are counted afresh when a better source of them appears."""
+        return Progress(self.busy_s - origin.busy_s, self.steps - origin.steps * (self.steps >= origin.steps))
+
+
+START = Progress(0.0, 0)
+
 
 class Schedule:
-    def __init__(self) -> None:
+    def __init__(self, origin: Progress = START, traced_before_s: float = 0.0) -> None:
+        self._origin, self._traced_before_s = origin, traced_before_s
         self._openings_s: list[float] = []
-        self._opened = Progress(0.0, 0)
+        self._opened = origin
         self._closed_s = self._last_length_s = self._traced_s = 0.0
         self._is_open = self._has_risen = False
         self._after_window: dict[int, int] = {}  # the first level of each counter
@@ -73,7 +81,7 @@ class Schedule:
             self._thinner.append(self._levels, (busy_s, level_bytes), _LEVELS)
 
     def refit(self, busy_s: float) -> None:
-        interval_s = _EARLY_TREND_INTERVAL_S if busy_s < EARLY_S else _TREND_INTERVAL_S
+        interval_s = _EARLY_TREND_INTERVAL_S if busy_s - self._origin.busy_s < EARLY_S else _TREND_INTERVAL_S
         if busy_s - self._fitted_s < interval_s or len(self._levels) < trend.MIN_POINTS:
             return
         times_s, levels = zip(*self._levels, strict=True)
@@ -81,7 +89,8 @@ class Schedule:
         self._fitted_s, self._growing_since_s = busy_s, growth.start if growth else None
 
     def wants_window_at_step(self, now: Progress) -> bool:
-        return now.steps >= _FIRST_STEP and (self._routine_is_due(now) or self._growth_is_untraced(now))
+        has_begun = now.since(self._origin).steps >= _FIRST_STEP
+        return has_begun and (self._routine_is_due(now) or self._growth_is_untraced(now))
 
     def wants_window_between_steps(self, now: Progress, model_calls: int, has_paddle: bool) -> bool:
         is_loop = model_calls >= _LOOP_MODEL_CALLS or (now.busy_s >= _LOOP_S and not has_paddle)
@@ -113,21 +122,23 @@ class Schedule:
         self._is_open, self._has_risen, self._after_window = False, False, {}
 
     def traced_s(self, now: Progress) -> float:
-        return self._traced_s + (now.busy_s - self._opened.busy_s if self._is_open else 0.0)
+        open_s = now.busy_s - self._opened.busy_s if self._is_open else 0.0
+        return self._traced_before_s + self._traced_s + open_s
 
     def _is_affordable(self, now: Progress) -> bool:
-        most = _EARLY_WINDOWS + _WINDOWS_PER_DOUBLING * math.log2(max(now.busy_s / EARLY_S, 1))
-        return len(self._openings_s) < most and self._traced_s <= _FREE_TRACING_S + _TRACING_SHARE * now.busy_s
+        age_s = now.since(self._origin).busy_s
+        most = _EARLY_WINDOWS + _WINDOWS_PER_DOUBLING * math.log2(max(age_s / EARLY_S, 1))
+        return len(self._openings_s) < most and self._traced_s <= _FREE_TRACING_S + _TRACING_SHARE * age_s
 
     def _routine_is_due(self, now: Progress) -> bool:
-        if self._openings_s and now.steps >= _FIRST_STEP > self._opened.steps:
+        age, opened = now.since(self._origin), self._opened.since(self._origin)
+        if self._openings_s and age.steps >= _FIRST_STEP > opened.steps:
             return True  # the windows so far saw only the set-up
         early_ratio = _REST_RATIO_ON_RISE if self._has_risen else _REST_RATIO
-        rest_ratio = early_ratio if now.busy_s < EARLY_S else _LATE_REST_RATIO
+        rest_ratio = early_ratio if age.busy_s < EARLY_S else _LATE_REST_RATIO
         rested_s = self._closed_s + rest_ratio * max(self._last_length_s, _WINDOW_S)
-        return not self._openings_s or (
-            now.busy_s >= max(2 * self._opened.busy_s, rested_s) and self._is_affordable(now)
-        )
+        has_rested = now.busy_s >= rested_s and age.busy_s >= 2 * opened.busy_s
+        return not self._openings_s or (has_rested and self._is_affordable(now))
 
     def _growth_is_untraced(self, now: Progress) -> bool:
         since_s = self._growing_since_s

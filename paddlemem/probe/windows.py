@@ -98,6 +98,14 @@ class Windows:
         if self._is_ours_to_switch():
             self._switch(self._close)
 
+    def begin_anew(self, now: Progress) -> None:
+        def change() -> None:
+            self._close()
+            self.schedule = Schedule(now, self.schedule.traced_s(now))
+
+        if self._is_ours_to_switch():
+            self._switch(change)
+
     def stop(self) -> None:
         self._may_open = False
         self.close()

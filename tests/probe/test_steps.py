@@ -76,10 +76,10 @@ def optimizer_replaced():
 def settled():
     # Late in a run, when most steps are only counted.
     from paddlemem.probe.probe import Probe
-    Probe.active.parts.clock.busy_s += 100
     second = paddle.optimizer.SGD(0.1, parameters=model.parameters())
     rows = paddle.io.DataLoader(Rows(), batch_size=1)
     for epoch in range(30):
+        Probe.active.parts.clock.busy_s += 100 * (epoch == 1)
         for index, (x, _) in enumerate(rows):
             model(x).mean().backward()
             if index % 2: optimizer.step(); optimizer.clear_grad()
