@@ -19,6 +19,7 @@ _CENSUSES_AT_ANY_COST = 4
 _TELLING_BYTES = 4 * 2**20
 # Later in a run, growth is a floor over this long that is above the floors at this many censuses. A swing is none.
 _FLOOR_S, _FLOORS_KEPT = 4.0, 4
+_RELEASE_BYTES = 16 * 2**20
 # A fast leak may end the run before its floor shows it. So a level this far above that of any census gets one at once.
 _SURGE_SHARE, _SURGE_BYTES = 0.05, 16 * 2**20
 
@@ -28,6 +29,7 @@ class CensusSchedule:
         self._origin = origin
         self.level_bytes = level_bytes  # at the last census
         self._floors = collections.deque[int](maxlen=_FLOORS_KEPT)
+        self._troughs = collections.deque[int](maxlen=_FLOORS_KEPT)  # the lowest floor after each of those censuses
         self._lows = collections.deque[tuple[float, int]](maxlen=2)  # of this span of time, and the one before
         self._steps = self._count_on_growth = self._highest_bytes = 0
         self._taken_s = 0.0
@@ -36,10 +38,14 @@ class CensusSchedule:
     def taken(self, busy_s: float) -> None:
         self._taken_s = busy_s - self._origin.busy_s
 
-    def takes(self, now: Progress, level_bytes: int, spent_s: float, is_after_span: bool) -> bool:
-        """Early in a run, growth over an evaluation, a checkpoint or a burst of steps brings the census forward."""
+    def grant(self, now: Progress, level_bytes: int, spent_s: float, is_after_span: bool) -> bool:
+        """Whether to take one now, in which case it counts as taken.
+
+        Early in a run, growth over an evaluation, a checkpoint or a burst of steps brings the census forward.
+        """
         now = now.since(self._origin)
         busy_s, is_early, floor_bytes = now.busy_s, now.busy_s < EARLY_S, self._floor_bytes(now.busy_s, level_bytes)
+        self._follow_release(floor_bytes, level_bytes)
         risen_bytes = level_bytes - self.level_bytes if is_early else floor_bytes - max(self._floors, default=0)
         is_surge = level_bytes - self._highest_bytes >= max(_SURGE_SHARE * self._highest_bytes, _SURGE_BYTES)
         is_growing = is_surge or risen_bytes >= GROWN_BYTES
@@ -55,9 +61,18 @@ class CensusSchedule:
         self._count_on_growth += is_telling and not is_affordable
         self._growing_since_s = (self._growing_since_s or busy_s) if is_growing else None
         self._floors.append(floor_bytes)
+        self._troughs.append(floor_bytes)
         self.level_bytes, self._steps = level_bytes, now.steps
         self._highest_bytes = max(self._highest_bytes, level_bytes)
         return True
+
+    def _follow_release(self, floor_bytes: int, level_bytes: int) -> None:
+        """Old levels would hide a leak that follows a release. A sawtooth comes down to troughs that are known."""
+        if self._troughs:
+            if floor_bytes <= min(self._troughs) - _RELEASE_BYTES:
+                self._floors.extend([floor_bytes] * _FLOORS_KEPT)
+                self._highest_bytes = level_bytes
+            self._troughs[-1] = min(self._troughs[-1], floor_bytes)
 
     def _floor_bytes(self, busy_s: float, level_bytes: int) -> int:
         span = busy_s // _FLOOR_S

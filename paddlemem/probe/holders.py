@@ -79,7 +79,7 @@ class Holders:
         self._schedule, self._spent_s = CensusSchedule(now, self._schedule.level_bytes), self._scouting_s
 
     def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False) -> None:
-        if self._schedule.takes(now, level_bytes, self._spent_s - self._scouting_s, is_after_span):
+        if self._schedule.grant(now, level_bytes, self._spent_s - self._scouting_s, is_after_span):
             self.take(now.busy_s)
 
     def take(self, busy_s: float, is_after_cell: bool = False) -> None:

@@ -159,7 +159,11 @@ class Windows:
                 self._note("other_profiler", "")
                 capture.unlink()
                 return
-            tracker.start(capture, self._folder.manifest.native)
+            try:
+                tracker.start(capture, self._folder.manifest.native)
+            except Exception:
+                capture.unlink(missing_ok=True)  # or it would keep another process from its turn
+                raise
         self._capture = capture
         self._describe(capture, closed=False, last_step_s=None)
         self.schedule.window_opened(self._progress())

@@ -37,8 +37,9 @@ class SampleWriter:
         is_news = self._total.is_beaten_by(sum(group.pss_bytes for group in sample.groups))
         is_news |= self._tightness.is_beaten_by(1 / max(sample.available_bytes, 1))
         if is_news or sample.at_s - self._written_s >= record_gap_s(sample.at_s, 0, _LONGEST_WRITE_GAP_S):
-            kept = SAMPLES.extremes(self._held)
-            self._held, self._written_s = [*kept, sample] if is_news and kept[-1] is not sample else kept, sample.at_s
+            self._held, self._written_s = SAMPLES.extremes(self._held), sample.at_s
+            if is_news and self._held[-1] is not sample:
+                self._held.append(sample)
             self.flush()
 
     def flush(self) -> None:

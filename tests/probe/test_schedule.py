@@ -64,7 +64,7 @@ def census_times(level, seconds):
     schedule, found = CensusSchedule(), []
     for step in range(2, seconds * 2):
         now = Progress(step / 2, step)
-        if schedule.takes(now, level(now.busy_s), 0.05 * len(found), is_after_span=False):
+        if schedule.grant(now, level(now.busy_s), 0.05 * len(found), is_after_span=False):
             schedule.taken(now.busy_s)
             found.append(now.busy_s)
     return found
@@ -86,3 +86,9 @@ def test_a_day_of_leaking_gets_only_some_hundred_censuses():
 def test_a_fast_late_leak_gets_its_censuses_before_it_can_end_the_run():
     times_s = census_times(lambda at_s: int(MIB * (300 + 100 * max(at_s - 600, 0))), 603)
     assert len([at_s for at_s in times_s if at_s > 600]) >= 4
+
+
+def test_a_release_hides_no_later_leak_and_a_slow_sawtooth_is_no_release():
+    after = census_times(lambda at_s: int(MIB * (900 if at_s < 600 else 400 + max(at_s - 605, 0))), 665)
+    assert len([at_s for at_s in after if at_s > 605]) >= 3
+    assert len([at_s for at_s in census_times(lambda at_s: int(MIB * (400 + at_s % 60)), 3600) if at_s > 600]) < 100
