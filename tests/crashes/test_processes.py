@@ -104,12 +104,12 @@ def test_an_abort_has_glibcs_message_and_the_line(output):
     ending = die(code, before=before[output])
     facts = ending["facts"]
     assert (ending["cause"], facts["signal"], facts["last_step"]) == ("heap-corruption", "SIGABRT", 25)
-    assert "Last step seen" in ending["stderr"]
     assert facts["line"] == ending["threads"][0]["stack"][-1]["line"] == line_of("libc.free", code)
     assert "double free" in ending["evidence"][0]["text"]
     assert "More memory will not help" in ending["summary"]
     shown = Path("train.log").read_text() if output == "a file" else ending["stdout"] + ending["stderr"]
     assert "`Process abort signal` is detected" in shown  # Paddle's own report
+    assert "Last step seen" in shown
 
 
 def test_a_hang_after_a_fatal_message_is_told_while_it_lasts():
