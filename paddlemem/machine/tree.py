@@ -94,6 +94,7 @@ class TreeSampler:
         self._root = root
         self._run_path = str(run_path)
         self._members: dict[psutil.Process, _Member] = {}
+        self._machine_pids: list[int] = []
         self._exact_at = self._exact_cost_s = 0.0
         self._shares_shifted = False
         self._started = time.monotonic()
@@ -166,7 +167,13 @@ class TreeSampler:
         return self._shm_bytes
 
     def _processes(self) -> list[psutil.Process]:
-        """Everything under the root but the watcher, which is where this runs."""
+        """Everything under the root but the watcher, which is where this runs.
+
+        That takes reading every process of the machine, so it is done only when one has come or gone.
+        """
+        known_pids, self._machine_pids = self._machine_pids, psutil.pids()
+        if known_pids == self._machine_pids and self._members and all(map(_is_alive, self._members)):
+            return list(self._members)
         with contextlib.suppress(psutil.Error):
             if root := self._root.process:
                 children = root.children(recursive=True)
