@@ -1,6 +1,6 @@
 """Time and memory of one census on a heap of ten million objects, against a plain walk of the same heap.
 
-python benchmarks/census.py
+python -m benchmarks.census
 """
 
 import gc

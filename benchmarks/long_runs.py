@@ -15,6 +15,10 @@ from paddlemem.run.folder import RunFolder
 from paddlemem.run.reader import read_run
 
 MINUTE_S = 60
+FORECAST_LEAKS = {
+    "by the steps": "seconds=900, most_steps=9600, after_step=lambda: kept.append(b'x' * 250_000)",
+    "by the clock": "seconds=240, leak_mb_per_s=10",
+}
 
 
 def steady(seconds: int = 100, rounds: int = 2) -> None:
@@ -74,22 +78,26 @@ def leak(seconds: int = 600) -> None:
         print(f"  {found['cost']}; watcher {profiled.watcher_share(MINUTE_S):.1%}")
 
 
-def forecast(leak_mb_per_s: int = 20, limit_mb: int = 2400) -> None:
-    seen = []
+def forecast(limit_mb: int = 2400) -> None:
+    """The steps wait 20 ms, as for a device. One leak goes by the steps, and one by the clock."""
+    for kind, leak in FORECAST_LEAKS.items():
+        seen = []
 
-    def look(folder: Path) -> None:
-        if not seen and (folder / "output/run/run.json").exists():
-            found = paddlemem.load(folder / "output/run").to_dict()
-            if found["growth"] and found["growth"]["grown_bytes"] >= (limit_mb * MB - found["peak_bytes"]) / 3:
-                seen.append(found)
+        def look(folder: Path, seen: list = seen) -> None:
+            if not seen and (folder / "output/run/run.json").exists():
+                found = paddlemem.load(folder / "output/run").to_dict()
+                if found["growth"] and found["growth"]["grown_bytes"] >= (limit_mb * MB - found["peak_bytes"]) / 3:
+                    seen.append(found)
 
-    flags = ("--limit", limit_mb * MB, TRAINING, "transformer", limit_mb / leak_mb_per_s, leak_mb_per_s)
-    with ran(*PADDLEMEM_RUN, *flags, each_second=look) as profiled:
-        samples = read_run(RunFolder.open(profiled.folder / "output/run")).samples
-    left_s = next(sample.at_s for sample in samples if not sample.available_bytes) - seen[0]["duration_s"]
-    low_s, high_s = seen[0]["forecast"]["earliest_s"], seen[0]["forecast"]["latest_s"]
-    print(f"forecast at {seen[0]['duration_s']:.0f} s: {low_s:.0f} to {high_s:.0f} s left; there were {left_s:.0f} s")
-    print(f"  its middle is off by {(low_s + high_s) / 2 / left_s - 1:+.1%}")
+        with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
+            print(f"import sys; sys.path.append({str(TRAINING.parent)!r})", file=script)
+            print(f"from training import kept, train\ntrain('mlp', rest_s=0.02, {leak})", file=script, flush=True)
+            with ran(*PADDLEMEM_RUN, "--limit", limit_mb * MB, script.name, each_second=look) as profiled:
+                samples = read_run(RunFolder.open(profiled.folder / "output/run")).samples
+        at_s, low_s, high_s = seen[0]["duration_s"], *(seen[0]["forecast"][end] for end in ("earliest_s", "latest_s"))
+        left_s = next(sample.at_s for sample in samples if not sample.available_bytes) - at_s
+        print(f"a leak {kind}, at {at_s:.0f} s: {low_s:.0f} to {high_s:.0f} s left; there were {left_s:.0f} s")
+        print(f"  the middle is off by {(low_s + high_s) / 2 / left_s - 1:+.1%}")
 
 
 if __name__ == "__main__":
