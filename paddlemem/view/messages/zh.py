@@ -314,6 +314,6 @@ MESSAGES = {
     "fact.limit": "上限",
     "fact.cost": "paddlemem 耗时",
     "cost": "{time}，占总时长的 {share}。",
-    "cost.traced": "另有 {time} 在追踪内存分配，期间你的代码运行较慢。",
+    "cost.traced": "另有 {time}在追踪内存分配，期间你的代码运行较慢。",
     "unknown": "未知",
 }
