@@ -41,8 +41,7 @@ class Deaths:
         if not (has_vanished or has_failed or any(not failure.in_loader for failure in run.failures)):
             return
         self._note_workers_that_paddle_saw_killed(run)
-        if has_vanished:
-            time.sleep(_RELAY_SAVES_WITHIN_S)
+        time.sleep(_RELAY_SAVES_WITHIN_S)
         for each, is_gone in remains:
             if words := each.last_words(is_gone):
                 self._journal.write(words)
