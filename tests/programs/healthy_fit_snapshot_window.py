@@ -1,8 +1,13 @@
+import ctypes
+
 import numpy as np
 import paddle
 from paddle import nn
 
 paddle.seed(115)
+# Each snapshot gets its own mapping. On the heap, the gaps between them make resident memory creep up in some runs.
+M_MMAP_THRESHOLD = -3
+ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**19)
 
 
 class Houses(paddle.io.Dataset):
