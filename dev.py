@@ -7,6 +7,7 @@ python3 dev.py lint
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -15,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+LAB_EXTENSION = ROOT / "labextension"
 COMMANDS = {
     "demo": [["paddlemem", "demo"]],
     "test": [["pytest", "--numprocesses=2"]],
@@ -34,6 +36,13 @@ def set_up(extra: str) -> None:
     stamp.write_text(wanted)
 
 
+def lint_lab_extension() -> None:
+    npm, installed = shutil.which("npm") or "npm", LAB_EXTENSION / "node_modules/.package-lock.json"
+    if not installed.exists() or installed.stat().st_mtime < (LAB_EXTENSION / "package-lock.json").stat().st_mtime:
+        subprocess.run([npm, "ci"], cwd=LAB_EXTENSION, check=True)
+    subprocess.run([npm, "run", "lint"], cwd=LAB_EXTENSION, check=True)
+
+
 def main(name: str = "", *arguments: str) -> "int | str | None":
     if name not in COMMANDS:
         return __doc__
@@ -43,8 +52,12 @@ def main(name: str = "", *arguments: str) -> "int | str | None":
         set_up(name)
         for program, *words in COMMANDS[name]:
             subprocess.run([PROGRAMS / program, *words, *arguments], cwd=ROOT, check=True)
+        if name == "lint":
+            lint_lab_extension()
     except subprocess.CalledProcessError as failure:
         return failure.returncode
+    except FileNotFoundError as error:
+        return f"{error.filename} is not installed"
     return 0
 
 

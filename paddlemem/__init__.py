@@ -39,5 +39,9 @@ def __getattr__(name: str) -> Any:
     return getattr(__import__(f"paddlemem.{_HOMES[name]}", fromlist=[name]), name)
 
 
+def _jupyter_server_extension_points() -> list[dict[str, str]]:
+    return [{"module": "paddlemem.server"}]
+
+
 def __dir__() -> list[str]:
     return __all__

@@ -53,9 +53,11 @@ def diagnose(log: str | os.PathLike[str], *, lang: str | None = None) -> LogDiag
 
     language = choose_language(lang)
     if not isinstance(log, str | os.PathLike):
-        raise PaddlememError(f"diagnose takes a log's text or a Path, not {type(log).__name__}")
+        raise PaddlememError("diagnose takes a log's text or a Path, not {kind}", kind=type(log).__name__)
     if isinstance(log, str) and "\n" not in log and os.path.isfile(log):
-        raise PaddlememError(f"{log!r} is a file's name, and a str is taken as the log itself; pass Path({log!r})")
+        raise PaddlememError(
+            "{path!r} is a file's name, and a str is taken as the log itself; pass Path({path!r})", path=log
+        )
     return LogDiagnosis(diagnose_text(log) if isinstance(log, str) else diagnose_path(log), language)
 
 

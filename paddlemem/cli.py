@@ -8,9 +8,17 @@ from collections.abc import Sequence
 
 from paddlemem import demo, launch
 from paddlemem.display.screens import write_text
-from paddlemem.errors import PaddlememError
+from paddlemem.errors import PaddlememError, message_of
 from paddlemem.log_result import LogDiagnosis
-from paddlemem.options import LANGUAGES, Options, Parser, add_flags, add_presentation_flags, choose_language
+from paddlemem.options import (
+    Options,
+    Parser,
+    add_flags,
+    add_language_flag,
+    add_presentation_flags,
+    choose_language,
+    language_asked_in,
+)
 from paddlemem.result import open_profile
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.owner import is_of_this_machine
@@ -22,10 +30,12 @@ _RUN_USAGE = "paddlemem run [options] (script.py | -m module | -- command) [argu
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    own_words, program = _split_off_program(words) if words[:1] == ["run"] else (words, [])
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        return _dispatch(own_words, program)
     except PaddlememError as error:
-        write_text(sys.stderr, f"paddlemem: {error}")
+        write_text(sys.stderr, f"paddlemem: {message_of(error, language_asked_in(' '.join(own_words)))}")
         return 2
     except KeyboardInterrupt:
         return 130
@@ -34,8 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
 
 
-def _dispatch(words: list[str]) -> int:
-    own_words, program = _split_off_program(words) if words[:1] == ["run"] else (words, [])
+def _dispatch(own_words: list[str], program: list[str]) -> int:
     parser = _parser()
     arguments = parser.parse_args(own_words)
     if arguments.command == "run":
@@ -51,6 +60,10 @@ def _dispatch(words: list[str]) -> int:
         _diagnose(arguments)
     elif arguments.command == "clean":
         _clean(arguments)
+    elif arguments.command == "doctor":
+        from paddlemem.doctor import check_up
+
+        write_text(sys.stdout, check_up(choose_language(arguments.lang)))
     else:
         parser.print_help()
     return 0
@@ -81,11 +94,13 @@ def _clean(arguments: argparse.Namespace) -> None:
     folder = RunFolder.open(arguments.folder)
     leftovers, owner = read_run(folder).leftovers, folder.manifest.owner
     if leftovers and not is_of_this_machine(owner):
-        raise PaddlememError(f"{arguments.folder!r} was recorded on another machine, or before this one was restarted")
+        raise PaddlememError(
+            "{path!r} was recorded on another machine, or before this one was restarted", path=arguments.folder
+        )
     try:
         processes, files = remove_leftovers(leftovers) if leftovers else (0, 0)
     except OSError as error:
-        raise PaddlememError(f"cannot remove {error.filename}: {error.strerror}") from None
+        raise PaddlememError("cannot remove {path}: {cause}", path=error.filename, cause=error.strerror) from None
     write_text(sys.stdout, Messages(folder.manifest.lang)("cleaned", processes=processes, files=files))
 
 
@@ -118,7 +133,8 @@ def _parser() -> Parser:
         "log", metavar="LOG", nargs="?", help="a log, a launcher's log folder, or - for standard input"
     )
     diagnose.add_argument("--json", action="store_true", help="print JSON")
-    diagnose.add_argument("--lang", choices=LANGUAGES, help="language of the output (default: from the locale)")
+    add_language_flag(diagnose)
+    add_language_flag(commands.add_parser("doctor", help="say what works here, and why the rest does not"))
     clean = commands.add_parser("clean", help="end the workers and remove the /dev/shm files that a dead run left")
     clean.add_argument("folder", metavar="DIR", help="the run folder, which is not changed")
     add_flags(commands.add_parser("demo", help="profile a small training run that leaks"))

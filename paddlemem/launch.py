@@ -27,12 +27,15 @@ def command_for(words: Sequence[str]) -> tuple[list[str], str]:
         return [sys.executable, *words], words[1]
     if words[0] == "--" and not (words[1].endswith(".py") and shutil.which(words[1]) is None):
         if shutil.which(words[1]) is None:
-            raise PaddlememError(f"cannot run {words[1]!r}: no such command")
+            raise PaddlememError("cannot run {name!r}: no such command", name=words[1])
         return list(words[1:]), Path(words[1]).name
     script, *arguments = words[1:] if words[0] == "--" else words
     if not os.path.exists(script):
-        hint = f"; to run a command, write: paddlemem run -- {script} ..." if shutil.which(script) else ""
-        raise PaddlememError(f"cannot run {script!r}: no such file{hint}")
+        if shutil.which(script):
+            raise PaddlememError(
+                "cannot run {name!r}: no such file; to run a command, write: paddlemem run -- {name} ...", name=script
+            )
+        raise PaddlememError("cannot run {name!r}: no such file", name=script)
     return [sys.executable, script, *arguments], Path(script).stem
 
 
@@ -64,7 +67,7 @@ def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.P
     try:
         return subprocess.Popen(command, env=environment, close_fds=False)
     except OSError as error:
-        raise PaddlememError(f"cannot run {command[0]!r}: {error.strerror}") from None
+        raise PaddlememError("cannot run {name!r}: {cause}", name=command[0], cause=error.strerror) from None
 
 
 def exit_like(code: int) -> int:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from paddlemem.errors import PaddlememError
+from paddlemem.language import LANGUAGES, default_language
 
 VIEWS = ("auto", "widget", "static", "text", "none")
-LANGUAGES = ("en", "zh")
 
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d*)?|\.\d+)\s*(?:([kmgt])i?)?b?", re.IGNORECASE | re.ASCII)
 # Python alone needs more, so a smaller limit is a forgotten unit.
@@ -43,7 +43,9 @@ class Options:
         if self.native and not self.lines:
             raise PaddlememError("--native adds to the tracing of lines, which --no-lines turns off")
         if self.view not in VIEWS:
-            raise PaddlememError(f"view must be one of {', '.join(VIEWS)}, not {self.view!r}")
+            raise PaddlememError(
+                "view must be one of {choices}, not {given!r}", choices=", ".join(VIEWS), given=self.view
+            )
         choose_language(self.lang)
 
     @property
@@ -60,21 +62,23 @@ def parse_size(size: int | str) -> int:
     """Bytes from `8G`, `8GB`, `8GiB` or a plain number. Units are powers of 1024, as in Docker and Paddle."""
     match = _SIZE.fullmatch(str(size).strip())
     if not match:
-        raise PaddlememError(f"{size!r} is not a size; write it like 512M or 16G")
+        raise PaddlememError("{size!r} is not a size; write it like 512M or 16G", size=size)
     number, unit = match.groups()
     size_bytes = int(float(number) * 1024 ** ("kmgt".index(unit.lower()) + 1 if unit else 0))
     if size_bytes < _SMALLEST_LIMIT_BYTES:
-        raise PaddlememError(f"the size {size!r} is under 1 MiB; give it a unit, like 512M or 16G")
+        raise PaddlememError("the size {size!r} is under 1 MiB; give it a unit, like 512M or 16G", size=size)
     return size_bytes
 
 
 def choose_language(lang: str | None) -> str:
-    if lang in LANGUAGES:
-        return str(lang)
-    if lang is not None:
-        raise PaddlememError(f"lang must be one of {', '.join(LANGUAGES)}, not {lang!r}")
-    settings = (os.environ.get(name) for name in ("PADDLEMEM_LANG", "LC_ALL", "LC_MESSAGES", "LANG"))
-    return "zh" if next(filter(None, settings), "").lower().startswith("zh") else "en"
+    if lang is not None and lang not in LANGUAGES:
+        raise PaddlememError("lang must be one of {choices}, not {given!r}", choices=", ".join(LANGUAGES), given=lang)
+    return lang or default_language()
+
+
+def language_asked_in(words: str) -> str | None:
+    """For an error about a command line, which may be one that cannot be parsed."""
+    return match[1] if (match := re.search(r"--lang[ =](\w+)", words)) and match[1] in LANGUAGES else None
 
 
 class Parser(argparse.ArgumentParser):
@@ -87,8 +91,12 @@ class Parser(argparse.ArgumentParser):
         raise PaddlememError(message)
 
 
-def add_presentation_flags(parser: argparse.ArgumentParser) -> None:
+def add_language_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lang", choices=LANGUAGES, help="language of the output (default: from the locale)")
+
+
+def add_presentation_flags(parser: argparse.ArgumentParser) -> None:
+    add_language_flag(parser)
     parser.add_argument("--share", action="store_true", help="leave source lines and home paths out of the report")
 
 
@@ -97,7 +105,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--name", help="what to call the run")
     parser.add_argument("--limit", metavar="SIZE", help="memory limit, like 16G (default: the container's, or RAM)")
     parser.add_argument("--view", choices=VIEWS, default="auto", help="how to show the run (default: auto)")
-    parser.add_argument("--no-lines", dest="lines", action="store_false", help="never trace allocations with memray")
+    parser.add_argument("--no-lines", dest="lines", action="store_false", help="never trace allocations")
     parser.add_argument("--no-holders", dest="holders", action="store_false", help="never look through variables")
     parser.add_argument("--no-ops", dest="ops", action="store_false", help="never trace a step op by op")
     parser.add_argument("--no-tail", dest="tail", action="store_false", help="never keep the end of the output")

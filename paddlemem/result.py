@@ -66,10 +66,12 @@ class Profile:
         target = Path(os.path.expanduser(path))
         try:
             if os.path.lexists(target) and not _is_replaceable(target):
-                raise PaddlememError(f"{str(target)!r} exists and is not a paddlemem report; choose another name")
+                raise PaddlememError(
+                    "{path!r} exists and is not a paddlemem report; choose another name", path=str(target)
+                )
             replace_file(target, render_report(self._runs(), self._lang, share or self._share))
         except OSError as error:
-            raise PaddlememError(f"cannot write {str(target)!r}: {error.strerror}") from None
+            raise PaddlememError("cannot write {path!r}: {cause}", path=str(target), cause=error.strerror) from None
         return target
 
     def __str__(self) -> str:
@@ -89,7 +91,7 @@ class Profile:
         if self._final:
             return self._final
         if not self.path.is_dir():
-            raise PaddlememError(f"the run folder {str(self.path)!r} is gone")
+            raise PaddlememError("the run folder {path!r} is gone", path=str(self.path))
         findings = analyse_job(self._runs(), self._share)
         # The watcher removes the scratch folder after its last record.
         self._final = None if any(folder.scratch.exists() for folder in self._folders) else findings
@@ -110,7 +112,12 @@ def open_profile(path: str | os.PathLike[str], lang: str | None = None, share: b
         return Profile([RunFolder.open(path)], lang=lang, share=share)
     if reason := why_not_one_job([read_run(folder) for folder in folders]):
         shown, inner = os.fspath(path), str(folders[-1].path)
-        raise PaddlememError(f"{shown!r} is not a paddlemem run folder, and {reason}; try one like {inner!r}")
+        raise PaddlememError(
+            "{path!r} is not a paddlemem run folder, and {reason}; try one like {inner!r}",
+            path=shown,
+            reason=reason,
+            inner=inner,
+        )
     return Profile(folders, lang=lang, share=share)
 
 

@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import importlib.metadata
 import os
 import platform
 import shutil
@@ -11,9 +10,11 @@ import time
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
-from paddlemem.display.cells import cell_sources
+from paddlemem.display.cells import cell_sources, kernel_id, notebook_path
 from paddlemem.display.live import LiveView
+from paddlemem.display.screens import current_shell
 from paddlemem.errors import PaddlememError
+from paddlemem.machine.installation import version_of
 from paddlemem.options import Options, choose_language
 from paddlemem.probe import child
 from paddlemem.probe.guard import Guard
@@ -51,6 +52,8 @@ class Session:
             owner=this_process(),
             native=options.native,
             machine=(platform.node() or "machine") if options.join else None,
+            notebook=notebook_path(),
+            kernel=kernel_id(current_shell()),
         )
         self.folder = RunFolder.create(options.output, manifest)
         self.profile = Profile([self.folder], options.view)
@@ -132,13 +135,16 @@ class InProcessSession(Session):
     latest: ClassVar[Profile | None] = None
 
     def __init__(self, options: Options, default_name: str) -> None:
-        running = InProcessSession.active
-        if running and running._pid == os.getpid():
-            raise PaddlememError("a profile is already running in this process; in a notebook, %paddlemem stop ends it")
+        self.require_none()
         super().__init__(options, default_name)
         self._pid: int = os.getpid()
         self._probe: Probe | None = None
         self._environment: dict[str, tuple[str | None, str]] = {}
+
+    @classmethod
+    def require_none(cls) -> None:
+        if cls.active and cls.active._pid == os.getpid():
+            raise PaddlememError("a profile is already running in this process; in a notebook, %paddlemem stop ends it")
 
     def start(self) -> None:
         InProcessSession.active, InProcessSession.latest = self, self.profile
@@ -211,6 +217,6 @@ def _ending_of(error: BaseException | None) -> tuple[How, str]:
 
 def _versions() -> dict[str, str]:
     versions = {"paddlemem": __version__, "system": f"{platform.system()} {platform.release()}"}
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-        versions["memray"] = importlib.metadata.version("memray")
+    if memray := version_of("memray"):
+        versions["memray"] = memray
     return versions

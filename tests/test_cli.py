@@ -51,7 +51,7 @@ def test_run_and_profile_give_the_same_result():
     text = succeed(*PADDLEMEM, "report", "run").stdout
     assert from_command["summary"] in text
     assert "kept.append(np.ones(2**17))" in text
-    assert sorted(path.suffix for path in Path("run").iterdir()) == [".html", ".json", ".jsonl", ".jsonl", ".jsonl"]
+    assert sorted(path.suffix for path in Path("run").iterdir()) == [".html", *[".json"] * 2, *[".jsonl"] * 3]
 
 
 def test_training_under_a_shell_script_or_an_import_is_probed():

@@ -8,16 +8,17 @@ from dataclasses import replace
 from paddlemem.analysis.analyse import CHART_POINTS, analyse
 from paddlemem.analysis.findings import GRAVITY, Findings, Panel, Timeline
 from paddlemem.analysis.ranks import compared, merged_across_ranks
+from paddlemem.errors import Phrase
 from paddlemem.run.reader import Run
 
 
-def why_not_one_job(runs: Sequence[Run]) -> str | None:
+def why_not_one_job(runs: Sequence[Run]) -> Phrase | None:
     ranks = [[log.rank.rank for log in run.processes if log.rank] for run in runs]
     numbers = [rank for its_ranks in ranks for rank in set(its_ranks)]
     if not all(its_ranks or run.manifest.machine for its_ranks, run in zip(ranks, runs, strict=True)):
-        return "not all of the runs in it are ranks of a distributed job"
+        return Phrase("not all of the runs in it are ranks of a distributed job")
     twice = next((rank for rank in numbers if numbers.count(rank) > 1), None)
-    return None if twice is None else f"rank {twice} is in two of its runs, so they are not one job"
+    return None if twice is None else Phrase("rank {rank} is in two of its runs, so they are not one job", rank=twice)
 
 
 def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CHART_POINTS) -> Findings:

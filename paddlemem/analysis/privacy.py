@@ -11,8 +11,8 @@ from paddlemem.run.records import CardSample, Failure, Frame, HeapWindow, Holder
 
 W = TypeVar("W", HeapWindow, OpWindow, Failure, ThreadStack)
 
-_PATH_AS_KEY = re.compile(r'\["[^"]*/[^"]*"\]')
-_LIBRARY_PREFIX = re.compile(r"^.*/(?:site-packages|dist-packages|external-libraries|lib/python3\.\d+)/")
+_PATH_AS_KEY = re.compile(r'\["[^"]*[/\\][^"]*"\]')
+_LIBRARY_PREFIX = re.compile(r"^.*[/\\](?:site-packages|dist-packages|external-libraries|lib/python3\.\d+|Lib)[/\\]")
 
 
 def presentable(run: Run, share: bool) -> Run:
@@ -69,4 +69,4 @@ def _frame(frame: Frame, directory: PurePath, share: bool) -> Frame:
         path = path.relative_to(directory)
     elif path.parent == directory or (share and (path.is_absolute() or ".." in path.parts)):
         path = PurePath(path.name)
-    return replace(frame, file=str(path), source=None if share else frame.source)
+    return replace(frame, file=path.as_posix(), source=None if share else frame.source)

@@ -23,7 +23,8 @@ def surviving_lines(judgement: Judgement, growth: Growth) -> list[tuple[Stack, f
 
 
 def was_traced(judgement: Judgement, growth: Growth) -> bool:
-    return any(_growth_in_each(judgement, growth))
+    """So that what was not seen is known not to be on the heap."""
+    return any(_growth_in_each(judgement, growth)) and all(window.sees_native for window in judgement.windows or ())
 
 
 def traced_growth(judgement: Judgement, growth: Growth) -> tuple[Counter[Stack], float]:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from paddlemem.crashlog.diagnose import diagnose, first_among
 from paddlemem.crashlog.diagnosis import Diagnosis
-from paddlemem.crashlog.reading import LARGEST_LOG_BYTES, TOO_LARGE, blocks_of_file
+from paddlemem.crashlog.reading import blocks_of_file, require_within_limit
 from paddlemem.errors import PaddlememError
 
 _LOG_NAMES = ("workerlog.*", "serverlog.*", "*.log", "*.out", "*.err", "log*.txt")
@@ -24,13 +24,19 @@ def diagnose_path(given: str | os.PathLike[str]) -> Diagnosis:
         if not path.is_dir():
             return _diagnose_file(path, shown)
         if (path / "run.json").exists():
-            raise PaddlememError(f"{shown} is a recorded run, which says more than a log: use paddlemem report")
+            raise PaddlememError(
+                "{path} is a recorded run, which says more than a log: use paddlemem report", path=shown
+            )
         logs = [log for log in sorted(path.iterdir()) if log.is_file() and _has_log_name(log)]
         if not logs:
-            raise PaddlememError(f"{shown} has no log: none of its files is named like {', '.join(_LOG_NAMES)}")
+            raise PaddlememError(
+                "{path} has no log: none of its files is named like {names}", path=shown, names=", ".join(_LOG_NAMES)
+            )
         found = [replace(_diagnose_file(log, repr(str(log))), source=log.name) for log in logs]
     except OSError as error:
-        raise PaddlememError(f"cannot read {error.filename or os.fspath(given)!r}: {error.strerror}") from None
+        raise PaddlememError(
+            "cannot read {path!r}: {cause}", path=error.filename or os.fspath(given), cause=error.strerror
+        ) from None
     first = first_among(found)
     # Often only rank 0 prints steps.
     steps = [each.facts.last_step for each in (first, *found) if each.facts.last_step is not None]
@@ -53,8 +59,7 @@ def _has_log_name(path: Path) -> bool:
 
 def _diagnose_file(path: Path, shown: str) -> Diagnosis:
     if path.is_char_device() or path.is_block_device():
-        raise PaddlememError(f"{shown} is a device, not a log")
-    if path.stat().st_size > LARGEST_LOG_BYTES:
-        raise PaddlememError(f"{shown} {TOO_LARGE}")
+        raise PaddlememError("{path} is a device, not a log", path=shown)
+    require_within_limit(path.stat().st_size, shown)
     with path.open("rb") as file:
         return diagnose_stream(file, shown)

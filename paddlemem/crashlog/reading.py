@@ -11,7 +11,6 @@ from paddlemem.errors import PaddlememError
 
 BLOCK_SIZE = 2**16
 LARGEST_LOG_BYTES = 4 * 2**30
-TOO_LARGE = "is over the limit of 4 GiB; give its end, as with: tail -c 1G LOG | paddlemem diagnose"
 
 _PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!")
 # Logs do have NUL, bell, backspace and escape.
@@ -29,10 +28,12 @@ def blocks_of_file(file: BinaryIO, name: str) -> Iterator[str]:
     start = file.read(BLOCK_SIZE)
     wide = _utf16_in(start)
     if start.startswith(_PACKED):
-        raise PaddlememError(f"{name} is compressed; unpack it, or pipe it in, as with: zcat LOG | paddlemem diagnose")
+        raise PaddlememError(
+            "{name} is compressed; unpack it, or pipe it in, as with: zcat LOG | paddlemem diagnose", name=name
+        )
     narrow = start.decode(wide, "replace").encode() if wide else start
     if len(narrow) - len(narrow.translate(None, _CONTROLS)) > _MOST_CONTROL_SHARE * len(narrow) + 2:
-        raise PaddlememError(f"{name} is not a text file")
+        raise PaddlememError("{name} is not a text file", name=name)
     chunks = _within_limit(itertools.chain([start], iter(functools.partial(file.read, BLOCK_SIZE), b"")), name)
     return codecs.iterdecode(chunks, wide, "replace") if wide else _narrow_blocks(chunks)
 
@@ -45,11 +46,18 @@ def _utf16_in(start: bytes) -> str | None:
     return None if even == odd else "utf-16-be" if even else "utf-16-le"
 
 
+def require_within_limit(size_bytes: int, name: str) -> None:
+    if size_bytes > LARGEST_LOG_BYTES:
+        raise PaddlememError(
+            "{name} is over the limit of 4 GiB; give its end, as with: tail -c 1G LOG | paddlemem diagnose", name=name
+        )
+
+
 def _within_limit(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
     size_bytes = 0
     for chunk in chunks:
-        if (size_bytes := size_bytes + len(chunk)) > LARGEST_LOG_BYTES:
-            raise PaddlememError(f"{name} {TOO_LARGE}")
+        size_bytes += len(chunk)
+        require_within_limit(size_bytes, name)
         yield chunk
 
 

@@ -98,8 +98,8 @@ RULES = (
         r"Out of memory: Kill(?:ed)? process", r"Memory cgroup out of memory", r"invoked oom-killer",
         r"oom-kill:constraint", r"Detected [1-9]\d{0,4} oom.kill event", r"OOMKilled\b(?!\"?\s?[:=]\s?[Ff]alse)",
     ), is_fatal=True, signal="SIGKILL"),
-    Rule("guard", "host-oom", Strength.MESSAGE, (r"guard stopped after step \d{1,12}: RAM",)),
-    Rule("guard", "device-oom", Strength.MESSAGE, (r"guard stopped after step \d{1,12}: device",)),
+    Rule("guard", "host-oom", Strength.MESSAGE, (r"guard stopped after step \d{1,12}: RAM", "停止了训练：内存")),
+    Rule("guard", "device-oom", Strength.MESSAGE, (r"guard stopped after step \d{1,12}: device", "停止了训练：显存")),
     Rule("host_full", "host-oom", Strength.HINT, exceptions=("MemoryError", "_ArrayMemoryError")),
     Rule("shm_full", "shm-exhausted", Strength.MESSAGE, (
         r"Unexpected BUS error encountered in DataLoader", r"killed by signal: Bus error",

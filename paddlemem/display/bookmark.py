@@ -6,12 +6,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+from paddlemem.display.cells import kernel_id, notebook_path
+
 
 class Bookmark:
     def __init__(self, shell: Any) -> None:
-        # A restart keeps the connection file. Newer servers also tell the notebook's path, which outlasts a shutdown.
-        connection = getattr(getattr(getattr(shell, "kernel", None), "parent", None), "connection_file", None)
-        notebook = connection and (os.environ.get("JPY_SESSION_NAME") or connection)
+        # A restart keeps the id. Newer servers also tell the notebook's path, which outlasts a shutdown.
+        kernel = kernel_id(shell)
+        notebook = kernel and (notebook_path() or kernel)
         name = hashlib.sha256(os.fsencode(notebook or "")).hexdigest()[:24]
         self._path = Path(shell.ipython_dir, "paddlemem", name) if notebook else None
 

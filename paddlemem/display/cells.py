@@ -1,10 +1,23 @@
-"""A notebook's cells, which are in no file that the watcher could read."""
+"""The notebook that this process serves, and its cells, which are in no file that the watcher could read."""
 
 import functools
 import linecache
+import os
+from pathlib import PurePath
+from typing import Any
 
 from paddlemem.display.screens import current_shell
 from paddlemem.run.code import TIMED_FILES, CellSource
+
+
+def kernel_id(shell: Any) -> str | None:
+    connection = getattr(getattr(getattr(shell, "kernel", None), "parent", None), "connection_file", None)
+    return PurePath(connection).stem.removeprefix("kernel-") if connection else None
+
+
+def notebook_path() -> str | None:
+    """As it was when the kernel started. Programs that the notebook runs are told it too."""
+    return os.environ.get("JPY_SESSION_NAME") or None
 
 
 def cell_label(execution_count: object) -> str:

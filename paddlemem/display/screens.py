@@ -139,6 +139,7 @@ def write_text(stream: Any, text: str) -> None:
 def _new_widget(name: str, figure_json: str) -> "TimelineWidget | None":
     try:
         from paddlemem.display.widget import TimelineWidget
-    except ImportError:
+
+        return TimelineWidget(name, figure_json)
+    except Exception:  # noqa: BLE001 - widget packages of versions that clash raise anything, and the image still works
         return None
-    return TimelineWidget(name, figure_json)

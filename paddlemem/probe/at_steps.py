@@ -61,7 +61,7 @@ class AtSteps:
         if span.phase == "evaluation":
             parts.tell_ops(OpWindows.evaluation_ended, parts.recorder.take_highest_bytes(), parts.clock.busy_s)
         if parts.windows:
-            parts.windows.schedule.span_ended(span.phase)
+            parts.windows.span_ended(span.phase)
 
     def loader_started(self) -> None:
         self.parts.holders.loader_started(sys._getframe())

@@ -29,16 +29,24 @@ def resident_bytes() -> int | None:
 
 
 def resident() -> Resident:
-    """Unknown without /proc."""
     try:
         descriptor = os.open("/proc/self/statm", os.O_RDONLY)
     except OSError:
-        return Resident()
+        return _resident_without_proc()
     try:
         _, pages, file_backed, *_ = os.read(descriptor, 128).split()
     finally:
         os.close(descriptor)
     return Resident((int(pages) - int(file_backed)) * mmap.PAGESIZE, int(pages) * mmap.PAGESIZE)
+
+
+def _resident_without_proc() -> Resident:
+    try:
+        import psutil
+    except ImportError:  # in another environment's Python
+        return Resident()
+    info = psutil.Process().memory_info()
+    return Resident(info.rss - getattr(info, "shared", 0), info.rss)
 
 
 class HeapCounter:
@@ -68,8 +76,11 @@ class HeapCounter:
 
 
 def _glibc() -> ctypes.CDLL | None:
-    libc = ctypes.CDLL(None) if sys.platform == "linux" else None
-    if libc is None or not hasattr(libc, "malloc_info"):
+    try:
+        libc = ctypes.CDLL(None)
+    except (OSError, TypeError):  # Windows has no library of no name
+        return None
+    if not hasattr(libc, "malloc_info"):
         return None
     libc.open_memstream.restype = ctypes.c_void_p
     return libc

@@ -2,9 +2,10 @@
 
 import collections
 import os
+import sys
 import time
 
-from paddlemem.errors import MemoryLimitError
+from paddlemem.errors import MemoryLimitError, Phrase
 from paddlemem.probe.counters import Resident
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.remains import read_back
@@ -44,7 +45,7 @@ class _Climb:
 
 class Headroom:
     def __init__(self, folder: RunFolder) -> None:
-        self._path = folder.room
+        self._path, self._lang = folder.room, folder.manifest.lang
         self._room: Room | None = None
         self._ceilings = collections.deque[tuple[float, int]]()
         self._host, self._device = _Climb(), _Climb()
@@ -69,10 +70,10 @@ class Headroom:
         if self._host.would_pass(peak_bytes, ceiling_bytes - taken_bytes, reserve_bytes) or (
             taken_bytes and peak_bytes + taken_bytes + min(reserve_bytes, taken_bytes) > ceiling_bytes
         ):
-            self._stop(step, "RAM", room.limit_bytes)
+            self._stop(step, Phrase("RAM"), room.limit_bytes)
         device_reserve_bytes = _DEVICE_RESERVE_SHARE * (room.device_bytes or 0)
         if device_bytes and self._device.would_pass(device_bytes, room.device_bytes, device_reserve_bytes):
-            self._stop(step, "device memory", room.device_bytes or 0)
+            self._stop(step, Phrase("device memory"), room.device_bytes or 0)
 
     def _taken_by_others(self) -> int:
         """In the time that is not known yet, if workers or other programs have been taking more all along."""
@@ -91,15 +92,22 @@ class Headroom:
         above_bytes = self._record_bytes - (resident.total_bytes or self._record_bytes)
         return (resident.anonymous_bytes or 0) + (max(above_bytes, 0) if self._record_bytes > before else 0)
 
-    def _stop(self, step: int, memory: str, limit_bytes: int) -> None:
+    def _stop(self, step: int, memory: Phrase, limit_bytes: int) -> None:
         self._host, self._device, self._warm_at = _Climb(), _Climb(), time.monotonic()
-        raise MemoryLimitError(
-            f"paddlemem --guard stopped after step {step}: {memory} is about to pass its limit of "
-            f"{limit_bytes / 2**20:,.0f} MiB. The model and the optimizer are whole, and can be saved."
+        message = Phrase(
+            "paddlemem --guard stopped after step {step}: {memory} is about to pass its limit of {limit:,.0f} MiB. "
+            "The model and the optimizer are whole, and can be saved.",
+            step=step,
+            memory=memory,
+            limit=limit_bytes / 2**20,
         )
+        raise MemoryLimitError(message.in_language(self._lang))
 
 
 def _record_resident_bytes() -> int:
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    """0 where it is not known. Only Linux counts it in KiB, and with the same pages as the current level."""
+    try:
+        import resource
+    except ImportError:
+        return 0
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 if sys.platform == "linux" else 0

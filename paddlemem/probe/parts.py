@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from paddlemem.pace import BEGINS_ANEW_AFTER_S
 from paddlemem.probe import counters, stacks
@@ -11,6 +10,7 @@ from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.headroom import Headroom
 from paddlemem.probe.holders import Holders
+from paddlemem.probe.lines.windows import Windows
 from paddlemem.probe.ops.windows import OpWindows
 from paddlemem.probe.recorder import Recorder
 from paddlemem.probe.schedule import START, Progress
@@ -18,9 +18,6 @@ from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.run.code import CellSource
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Cost, Note, Reading
-
-if TYPE_CHECKING:
-    from paddlemem.probe.windows import Windows
 
 
 class Parts:

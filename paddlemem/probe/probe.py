@@ -13,6 +13,7 @@ from paddlemem.probe.between_steps import BetweenSteps
 from paddlemem.probe.dying.failures import failure_of
 from paddlemem.probe.dying.witness import Witness
 from paddlemem.probe.guard import Guard
+from paddlemem.probe.lines.windows import Windows
 from paddlemem.probe.loaders import Loaders
 from paddlemem.probe.ops.windows import OpWindows
 from paddlemem.probe.paddle_api import Hooks, hook_loaders
@@ -91,13 +92,8 @@ class Probe:
 
     def _start_windows(self) -> None:
         parts = self.parts
-        try:
-            from paddlemem.probe.windows import Windows
-        except ImportError:
-            parts.note("no_memray", "")
-        else:
-            parts.windows = Windows(self._folder, Schedule(), parts.progress, self._cells, parts.note, parts.stopwatch)
-            parts.windows.install(self._patches)
+        parts.windows = Windows(self._folder, Schedule(), parts.progress, self._cells, parts.note, parts.stopwatch)
+        parts.windows.install(self._patches)
 
     def _hook(self, paddle: ModuleType) -> None:
         parts = self.parts

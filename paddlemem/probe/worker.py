@@ -5,11 +5,11 @@ import platform
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from paddlemem.probe import counters
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.holders import Holders
+from paddlemem.probe.lines.windows import Windows
 from paddlemem.probe.patches import Patches
 from paddlemem.probe.schedule import Progress, WorkerSchedule
 from paddlemem.probe.stopwatch import Stopwatch
@@ -17,9 +17,6 @@ from paddlemem.probe.threads import leave_signals_to_other_threads
 from paddlemem.run.code import CellSource
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Note, ProcessStarted
-
-if TYPE_CHECKING:
-    from paddlemem.probe.windows import Windows
 
 _TEND_INTERVAL_S = 0.25
 
@@ -37,9 +34,7 @@ class WorkerProbe:
         self._schedule, self._patches = WorkerSchedule(), Patches()
         self._windows: Windows | None = None
         if with_lines:
-            from paddlemem.probe import windows
-
-            self._windows = windows.Windows(
+            self._windows = Windows(
                 folder, self._schedule, self._progress, cells, lambda *_: None, self._stopwatch, os.getppid()
             )
             self._windows.install(self._patches)
@@ -55,7 +50,7 @@ class WorkerProbe:
             self._schedule.add_batch(self._batches, counters.resident_bytes() or 0)
             self._windows.step_ended()
 
-    def _tend(self, windows: "Windows") -> None:
+    def _tend(self, windows: Windows) -> None:
         """A worker can sit idle with a window open, and a persistent one outlives the run."""
         leave_signals_to_other_threads()
         while os.path.isdir(self._folder.scratch):

@@ -1,13 +1,32 @@
-"""The hand-over of a memray capture from a probe to the watcher, through the scratch folder."""
+"""The hand-over of a capture from a probe to the watcher, through the scratch folder."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from paddlemem.run.code import UserCode
 from paddlemem.run.codec import from_json, to_json
 from paddlemem.run.folder import replace_file
 
+TracerName = Literal["memray", "tracemalloc"]
+
 _MOST_CAPTURES = 6
+
+
+@dataclass(frozen=True)
+class Mark:
+    at_s: float
+    is_after_span: bool
+    sizes: tuple[tuple[int, int], ...]  # a stack's number, and the bytes that it holds
+
+
+@dataclass(frozen=True)
+class Marks:
+    """tracemalloc's capture. memray has a format of its own."""
+
+    start_s: float
+    stacks: tuple[tuple[tuple[str, int], ...], ...]  # files and lines, innermost first
+    marks: tuple[Mark, ...]
 
 
 @dataclass(frozen=True)
@@ -20,6 +39,7 @@ class CaptureInfo:
     closed: bool
     last_step_s: float | None  # None if too few steps fell in the window to end it at one
     code: UserCode
+    tracer: TracerName
 
     def save(self, capture: Path) -> None:
         replace_file(info_path(capture), to_json(self))

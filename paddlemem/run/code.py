@@ -31,6 +31,7 @@ class CellSource:
 class UserCode:
     library_folders: tuple[str, ...]
     cells: dict[str, CellSource]  # by the file name that their code was compiled under, oldest first
+    reads_files: bool = True  # not for a run that may be anyone's, and could name any file
 
     @classmethod
     def of_this_process(cls, cells: dict[str, CellSource]) -> "UserCode":
@@ -50,7 +51,7 @@ class UserCode:
         if cell := self.cells.get(file):
             shown, source = cell.label, cell.lines[line - 1] if 0 < line <= len(cell.lines) else ""
         else:
-            shown, source = file, linecache.getline(file, line)
+            shown, source = file, linecache.getline(file, line) if self.reads_files else ""
         return Frame(function, shown, line, source.strip()[:_LONGEST_SOURCE] or None, self.has(file))
 
     def in_its_cell(self, frame: RawFrame) -> RawFrame:

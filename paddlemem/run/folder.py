@@ -12,13 +12,14 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from paddlemem.errors import PaddlememError
+from paddlemem.errors import PaddlememError, Phrase
 from paddlemem.run.codec import encode_record, from_json, to_json
 from paddlemem.run.records import FORMAT, Manifest, Record
 
 DEFAULT_PARENT = "paddlemem-runs"
-_MANIFEST = "run.json"
+MANIFEST = "run.json"
 _SHORT_OF_MEMORY = "short-of-memory"
+_REPLACE_RETRIES = 20
 
 
 @dataclass(frozen=True)
@@ -37,46 +38,57 @@ class RunFolder:
                 path = _make_machine_folder(Path(os.path.expanduser(output)), manifest.machine)
             else:
                 path = _make_folder(Path(output))
-            (path / _MANIFEST).write_text(to_json(manifest) + "\n", encoding="utf-8")
+            (path / MANIFEST).write_text(to_json(manifest) + "\n", encoding="utf-8")
             folder = cls(path.resolve(), manifest)
             folder.scratch.mkdir()
         except (OSError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             where = os.fspath(output or DEFAULT_PARENT)
-            raise PaddlememError(f"cannot write the run to {where!r}: {cause}; choose another folder with -o") from None
+            raise PaddlememError(
+                "cannot write the run to {path!r}: {cause}; choose another folder with -o", path=where, cause=cause
+            ) from None
         return folder
 
     @classmethod
     def open(cls, given: str | os.PathLike[str]) -> "RunFolder":
         path, shown = Path(os.path.expanduser(given)), repr(os.fspath(given))
         try:
-            text = (path / _MANIFEST).read_bytes()
+            text = (path / MANIFEST).read_bytes()
             if _is_cut(text) and any(path.glob("*.jsonl")):
                 blank = Manifest(FORMAT, path.resolve().name, (), 0.0, 0.0, "", {}, None, "en", True, False)
                 return cls(path.resolve(), blank, is_cut=True)
             fields = json.loads(text)
             version = fields.get("format") if isinstance(fields, dict) else None
             if isinstance(version, int) and version > FORMAT:
-                raise PaddlememError(f"{shown} has run format {version}, from a newer paddlemem; upgrade to read it")
+                raise PaddlememError(
+                    "{path} has run format {version}, from a newer paddlemem; upgrade to read it",
+                    path=shown,
+                    version=version,
+                )
             return cls(path.resolve(), from_json(Manifest, text))
         except (FileNotFoundError, NotADirectoryError):
-            raise PaddlememError(f"{shown} is not a paddlemem run folder: {_why_no_manifest(path)}") from None
+            reason = _why_no_manifest(path)
         except OSError as error:
-            raise PaddlememError(f"cannot read {shown}: {error.strerror}") from None
+            raise PaddlememError("cannot read {path!r}: {cause}", path=os.fspath(given), cause=error.strerror) from None
         except ValueError:
-            raise PaddlememError(f"{shown} is not a paddlemem run folder: its {_MANIFEST} is not a run's") from None
+            reason = Phrase("its run.json is not a run's")
+        raise PaddlememError("{path} is not a paddlemem run folder: {reason}", path=shown, reason=reason)
 
     @classmethod
     def open_inside(cls, given: str | os.PathLike[str]) -> "list[RunFolder]":
         """The runs in a folder that is no run itself."""
         path = Path(os.path.expanduser(given))
-        if not os.path.isdir(path) or os.path.lexists(path / _MANIFEST):
+        if not os.path.isdir(path) or os.path.lexists(path / MANIFEST):
             return []
-        return [cls.open(manifest.parent) for manifest in sorted(path.glob(f"*/{_MANIFEST}"))]
+        return [cls.open(manifest.parent) for manifest in sorted(path.glob(f"*/{MANIFEST}"))]
 
     @property
     def report(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.json"
 
     @functools.cached_property
     def scratch(self) -> Path:
@@ -155,9 +167,18 @@ def replace_file(path: Path, text: str) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         partial.write_text(text, encoding="utf-8", errors="replace")
-        partial.replace(path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while a reader has the target open."""
+    for _ in range(_REPLACE_RETRIES if os.name == "nt" else 0):
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.01)
+    return os.replace(source, target)
 
 
 def _is_cut(manifest: bytes) -> bool:
@@ -172,7 +193,9 @@ def _is_cut(manifest: bytes) -> bool:
 def _make_folder(given: Path) -> Path:
     path = Path(os.path.expanduser(given))
     if os.path.lexists(path):
-        raise PaddlememError(f"{str(given)!r} already exists, and a run is never overwritten; choose a new folder")
+        raise PaddlememError(
+            "{path!r} already exists, and a run is never overwritten; choose a new folder", path=str(given)
+        )
     path.mkdir(parents=True)
     return path
 
@@ -182,8 +205,8 @@ def _file_name(name: str) -> str:
 
 
 def _make_machine_folder(job: Path, machine: str) -> Path:
-    if (job / _MANIFEST).exists():
-        raise PaddlememError(f"{str(job)!r} is a run of its own and cannot be joined; choose a new folder")
+    if (job / MANIFEST).exists():
+        raise PaddlememError("{path!r} is a run of its own and cannot be joined; choose a new folder", path=str(job))
     return _make_numbered_folder(job, _file_name(machine))
 
 
@@ -199,8 +222,12 @@ def _make_numbered_folder(parent: Path, name: str) -> Path:
     return path
 
 
-def _why_no_manifest(path: Path) -> str:
+def _why_no_manifest(path: Path) -> Phrase:
     if not path.is_dir():
-        return "it is a file" if path.exists() else "it does not exist"
-    inner = sorted(path.glob(f"*/{_MANIFEST}"))
-    return f"try one inside it, like {str(inner[-1].parent)!r}" if inner else f"it has no {_MANIFEST}"
+        return Phrase("it is a file") if path.exists() else Phrase("it does not exist")
+    inner = sorted(path.glob(f"*/{MANIFEST}"))
+    return (
+        Phrase("try one inside it, like {path!r}", path=str(inner[-1].parent))
+        if inner
+        else Phrase("it has no run.json")
+    )

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Sized
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from paddlemem.errors import PaddlememError
 from paddlemem.run import records, thinning
@@ -194,12 +195,13 @@ def _is_consistent(window: records.HeapWindow) -> bool:
     return all(0 <= index < len(window.frames) for stack in window.stacks for index in stack.frames)
 
 
-def read_run(folder: RunFolder) -> Run:
+def read_run(folder: RunFolder, within: Path | None = None) -> Run:
+    """`within` is the only folder from which a file that the run names may be read."""
     try:
         run = RunReader(folder).read()
         last_write = max(map(os.path.getmtime, folder.journals()), default=folder.manifest.started_unix_s)
     except OSError as error:
-        raise PaddlememError(f"cannot read {error.filename!r}: {error.strerror}") from None
+        raise PaddlememError("cannot read {path!r}: {cause}", path=error.filename, cause=error.strerror) from None
     with contextlib.suppress(OSError):  # late in a run, only the probes' pulses come every second
         last_write = max([last_write, *(remains.last_pulse_unix_s() for remains in Remains.all_in(folder.scratch))])
     silent_s = time.time() - last_write
@@ -208,7 +210,7 @@ def read_run(folder: RunFolder) -> Run:
         run.ending = records.Ending(run.duration_s, "lost")
     if run.ending and is_abandoned:
         # The watcher died too, before it could take these in.
-        found = (remains.last_words(is_gone=True) for remains in Remains.all_in(folder.scratch))
+        found = (remains.last_words(True, within) for remains in Remains.all_in(folder.scratch))
         run.last_words |= {words.pid: words for words in found if words}
     if folder.is_cut:
         run.notes.append(records.Note(0, "manifest_cut"))

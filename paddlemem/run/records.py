@@ -37,6 +37,8 @@ class Manifest:
     guard: bool = False
     tail: bool = True
     owner: str | None = None  # tells on the same machine whether the process that started the run is still there
+    notebook: str | None = None  # the path of the one that it was started from
+    kernel: str | None = None  # Jupyter's id
 
 
 @dataclass(frozen=True)
@@ -215,7 +217,7 @@ class TracedStack:
 
 @dataclass(frozen=True)
 class HeapWindow:
-    """What memray saw between two moments of one process."""
+    """What was traced between two moments of one process."""
 
     pid: int
     start_s: float
@@ -223,6 +225,7 @@ class HeapWindow:
     frames: tuple[Frame, ...]
     stacks: tuple[TracedStack, ...]
     worker_of: int | None = None  # the process whose DataLoader worker this is
+    sees_native: bool = True  # tracemalloc does not
 
 
 @dataclass(frozen=True)

@@ -63,11 +63,14 @@ class Remains:
     def last_pulse_unix_s(self) -> float:
         return self._pulse.stat().st_mtime
 
-    def last_words(self, is_gone: bool) -> LastWords | None:
+    def last_words(self, is_gone: bool, within: Path | None = None) -> LastWords | None:
         if (pulse := self.pulse()) is None:
             return None
         code, fault = read_back(self._code, UserCode) or UserCode((), {}), _tail_of(self.fault)
-        tails = [_tail_of(self.output), *(_tail_of(Path(file.path), file.start_bytes) for file in pulse.files)]
+        if within:
+            code = replace(code, reads_files=False)
+        files = [file for file in pulse.files if within is None or _is_under(within, file.path)]
+        tails = [_tail_of(self.output), *(_tail_of(Path(file.path), file.start_bytes) for file in files)]
         output, dumped = "".join(tails), _dumped_threads(fault, pulse, code)
         seen = (_described(t, [(f.function, f.file, f.line) for f in t.frames], code) for t in pulse.threads)
         threads = tuple(thread for thread in dumped or seen if thread.frames)
@@ -99,6 +102,12 @@ def read_back(path: Path, kind: type[T]) -> T | None:
     with contextlib.suppress(OSError, ValueError):
         return from_json(kind, path.read_bytes().partition(b"\n")[0])
     return None
+
+
+def _is_under(folder: Path, path: str) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        return not any(part.startswith(".") for part in Path(os.path.realpath(path)).relative_to(folder).parts)
+    return False
 
 
 def _tail_of(path: Path, start_bytes: int = 0) -> str:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 
 from paddlemem.analysis import thresholds
-from paddlemem.analysis.findings import Advice, Amount, Findings, NoGradAdvice, Rank, Remainder, Suspect
+from paddlemem.analysis.findings import Advice, Amount, Findings, Forecast, NoGradAdvice, Rank, Remainder, Suspect
 from paddlemem.run.records import Cost, Frame
 from paddlemem.view import holder_words, units
 from paddlemem.view.crash_words import Crash, explain_death
@@ -113,6 +113,11 @@ def headline(findings: Findings, say: Messages) -> str:
     return say.join(verdict, _forecast(findings, say))
 
 
+def forecast_of(findings: Findings) -> Forecast | None:
+    is_moot = findings.verdict == "inconclusive" and findings.reason != "bound_too_large"
+    return findings.rise.forecast if findings.rise and not is_moot else None
+
+
 def place(frame: Frame) -> str:
     return f"{frame.file}:{frame.line}"
 
@@ -136,10 +141,9 @@ def _step_sections(findings: Findings, say: Messages, already_said: tuple[str, .
 
 
 def _forecast(findings: Findings, say: Messages) -> str | None:
-    forecast = findings.rise.forecast if findings.rise else None
-    is_moot = findings.verdict == "inconclusive" and findings.reason != "bound_too_large"
+    forecast = forecast_of(findings)
     limit_bytes = (findings.rise and findings.rise.room_bytes) or findings.limit_bytes
-    if forecast is None or limit_bytes is None or is_moot:
+    if forecast is None or limit_bytes is None:
         return None
     limit = units.size(limit_bytes)
     if forecast.latest_s <= 0:

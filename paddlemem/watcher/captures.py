@@ -1,4 +1,4 @@
-"""Has each finished memray capture reduced to a record, and deletes it."""
+"""Has each finished capture reduced to a record, and deletes it."""
 
 import subprocess
 import threading

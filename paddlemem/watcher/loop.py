@@ -133,6 +133,8 @@ class Watcher:
         run = self._views.write_report()
         if is_awaited:
             self._write_view(run)
+        else:
+            self._views.write_summary(run)
 
     def _note(self, reason: str, detail: str) -> None:
         with contextlib.suppress(OSError):

@@ -15,17 +15,22 @@ _BOOT = (
 )
 
 
+def python_calling(module: str, *arguments: object) -> list[str]:
+    """The command that calls `module.main(*arguments)`."""
+    return [sys.executable, "-c", _BOOT, str(Path(__file__).parents[2]), module, *map(str, arguments)]
+
+
 def spawn(module: str, folder: RunFolder, *arguments: object) -> "subprocess.Popen[bytes]":
     """Calls `module.main(run folder, *arguments)`, in its own session: a kernel restart kills the kernel's."""
     environment = {**os.environ, "PYTHONPATH": child.python_path_without_boot()}
     environment.pop(child.RUN_VARIABLE, None)
-    package_parent = Path(__file__).parents[2]
     with (folder.scratch / "watcher.log").open("ab") as log:
         return subprocess.Popen(
-            [sys.executable, "-c", _BOOT, str(package_parent), module, str(folder.path), *map(str, arguments)],
+            python_calling(module, folder.path, *arguments),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             env=environment,
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
         )

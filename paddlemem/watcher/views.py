@@ -1,4 +1,4 @@
-"""Renders the live view and the report. Slow to import, so the watcher does that after its first sample."""
+"""Renders the live view, the summary and the report. Slow to import, so that waits for the first sample."""
 
 from paddlemem.analysis.analyse import analyse
 from paddlemem.analysis.findings import Findings
@@ -7,6 +7,7 @@ from paddlemem.run.codec import to_json
 from paddlemem.run.folder import RunFolder, replace_file
 from paddlemem.run.reader import Run, RunReader
 from paddlemem.view.card import render_snapshot
+from paddlemem.view.panel import summarise
 from paddlemem.view.report import render_report
 
 
@@ -15,10 +16,14 @@ class Views:
         self._folder, self._replays = folder, Replays()
 
     def write_view(self, run: Run) -> Findings:
-        share = run.manifest.share
-        findings = analyse(run, share, replays=self._replays)
-        snapshot = render_snapshot(findings, run.manifest.lang, self._folder.report_label(share))
+        findings = self.write_summary(run)
+        snapshot = render_snapshot(findings, run.manifest.lang, self._folder.report_label(run.manifest.share))
         replace_file(self._folder.live_view, to_json(snapshot))
+        return findings
+
+    def write_summary(self, run: Run) -> Findings:
+        findings = analyse(run, run.manifest.share, replays=self._replays)
+        replace_file(self._folder.summary, to_json(summarise(findings)))
         return findings
 
     def write_report(self) -> Run:

@@ -82,7 +82,7 @@ def test_forks_during_and_between_windows_hang_and_crash_nobody():
 def test_a_failed_start_turns_tracing_off_and_leaves_memray_usable():
     code = """
         import memray, resource
-        from paddlemem.probe import tracker
+        from paddlemem.probe.lines import tracker
         limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         start = tracker.start
         def start_on_a_full_disk(*arguments):

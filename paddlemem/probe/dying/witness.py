@@ -18,6 +18,7 @@ from paddlemem.run.folder import RunFolder
 from paddlemem.run.records import Frame, ThreadStack
 from paddlemem.run.remains import Pulse, Remains
 
+CAN_HEAR_LAST_WORDS = hasattr(os, "fork")
 _MOST_THREADS, _MOST_FRAMES = 24, 40
 _CODE_INTERVAL_S = 1.0
 
@@ -34,7 +35,7 @@ class Witness:
         self._next_code_check = 0.0
 
     def start(self, with_tail: bool) -> None:
-        if os.name == "posix":
+        if CAN_HEAR_LAST_WORDS:
             self._guard.run(self._signals.arm)
             if with_tail and self._folder.manifest.tail:
                 self._tail_guard.run(self._tail.start)
@@ -42,7 +43,7 @@ class Witness:
 
     def paddle_imported(self) -> None:
         self._next_code_check = 0.0
-        if os.name == "posix":
+        if CAN_HEAR_LAST_WORDS:
             self._guard.run(self._signals.arm)
 
     def beat(self) -> None:

@@ -20,6 +20,10 @@ _THREAD_CPU_CLOCK = 6
 _STAT_BYTES = 128
 
 
+def can_see_threads() -> bool:
+    return os.path.isdir("/proc/self/task")
+
+
 @contextlib.contextmanager
 def holding_other_threads() -> Iterator[Callable[[], bool]]:
     """Gives a function that waits for such an instant, and says whether one came."""

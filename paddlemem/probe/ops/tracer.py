@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from paddlemem.probe.ops.asleep import holding_other_threads
+from paddlemem.probe.ops.asleep import can_see_threads, holding_other_threads
 from paddlemem.probe.ops.buffers import ThreadBuffers
 
 Obstacle = Literal["profiler", "threads", "unsupported", "memray", "synchronise", "long"]
@@ -50,6 +50,8 @@ class _Switches(NamedTuple):
 
 @functools.cache
 def _switches(library_file: str, version: str) -> _Switches | None:
+    if not can_see_threads():
+        return None
     try:
         library = ctypes.PyDLL(library_file)
         return _Switches(

@@ -1,8 +1,11 @@
 """Every sentence that paddlemem shows about a run, in each language."""
 
-from paddlemem.view.messages import crash_en, crash_zh, en, zh
+from paddlemem.view.messages import crash_en, crash_zh, doctor_en, doctor_zh, en, zh
 
-CATALOGUES = {"en": en.MESSAGES | crash_en.MESSAGES, "zh": zh.MESSAGES | crash_zh.MESSAGES}
+CATALOGUES = {
+    "en": en.MESSAGES | crash_en.MESSAGES | doctor_en.MESSAGES,
+    "zh": zh.MESSAGES | crash_zh.MESSAGES | doctor_zh.MESSAGES,
+}
 
 
 class Messages:

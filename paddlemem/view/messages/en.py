@@ -194,7 +194,7 @@ MESSAGES = {
         "oneDNN caches kernels for each input shape. Pad to a few shapes, or lower ONEDNN_PRIMITIVE_CACHE_CAPACITY."
     ),
     "fix.allocator": (
-        "No variable holds it and memray cannot see it, which points to this call through ctypes. Free each block."
+        "No variable holds it and tracing cannot see it, which points to this call through ctypes. Free each block."
     ),
     "fix.extension": "Each of these objects holds native memory. Close them, or stop keeping them.",
     "fix.shm": "Its items live in /dev/shm, as batches from workers do. Keep a copy of what you need instead.",
@@ -220,7 +220,7 @@ MESSAGES = {
     "advice.native": "A compiled graph or a native thread allocates it. Look for kept outputs or changing shapes.",
     "advice.worker": "Look for a list or cache in the dataset or its transforms.",
     "advice.unprobed": "This process has no probe, since it did not import Paddle or could not load paddlemem.",
-    "advice.device": "Look for tensors that are kept from step to step. memray cannot see device memory.",
+    "advice.device": "Look for tensors that are kept from step to step.",
     "advice.shm": "Batches from workers live here. Keep a copy of what you need, not the batch's tensors.",
     "advice.unheld": (
         "No variable was found to hold it. It may be native memory, or held from C++, as a tensor's hooks are. "
@@ -305,12 +305,12 @@ MESSAGES = {
     "limit.option": "{size} (set with --limit)",
     "limit.cgroup": "{size} (the container's limit)",
     "limit.ram": "{size} (the machine's RAM)",
-    "note.no_memray": "memray is not installed, so no allocating lines are named.",
+    "note.no_memray": "There is no memray, so lines come from tracemalloc, which sees no tensors or native memory.",
     "note.resizes_in_place": (
         "Your code resizes an array in place, which NumPy refuses under tracing, so no allocating lines are named. "
         "With refcheck=False they are."
     ),
-    "note.other_profiler": "Another tool is using the hooks that memray needs, so tracing of lines stopped.",
+    "note.other_profiler": "Another tool is using the hooks that paddlemem needs, so tracing of lines stopped.",
     "note.no_room_for_lines": "There is too little room on the disk to trace lines.",
     "note.capture_unreadable": "One traced window could not be read.",
     "note.watcher_died": "The watcher process died, so the timeline has a gap.",
@@ -343,6 +343,10 @@ MESSAGES = {
     "note.card_silent": "The driver does not tell how full this card is.",
     "note.cards_failed": "Reading the cards failed and was turned off.",
     "note.ops_failed": "Tracing of ops failed and was turned off.",
+    "panel.time_left": "{time} to the limit",
+    "panel.peak": "peak RAM {size}",
+    "panel.kept": "leaks {rate}, kept in {holder}",
+    "panel.allocated": "leaks {rate}, allocated here",
     "report.at": "Report:",
     "report.title": "paddlemem: {name}",
     "report.timeline": "Timeline",

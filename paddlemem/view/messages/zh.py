@@ -160,7 +160,7 @@ MESSAGES = {
     "fix.onednn": (
         "oneDNN 会为每种输入形状缓存 kernel。请把输入补齐到少数几种形状，或调低 ONEDNN_PRIMITIVE_CACHE_CAPACITY。"
     ),
-    "fix.allocator": "没有变量持有它，memray 也看不到它，因此很可能来自这个 ctypes 调用。请释放每个内存块。",
+    "fix.allocator": "没有变量持有它，追踪也看不到它，因此很可能来自这个 ctypes 调用。请释放每个内存块。",
     "fix.extension": "这些对象各自持有原生内存。请关闭它们，或不再保留。",
     "fix.shm": "其中的数据位于 /dev/shm（例如 worker 产生的 batch）。请只保留所需数据的副本。",
     "fix.output": "IPython 会保留每个单元格的结果。请在行尾加分号，并用 %reset -f out 释放。",
@@ -181,7 +181,7 @@ MESSAGES = {
     "advice.native": "这些内存由编译后的计算图或其他原生线程分配。检查是否保留了输出，或输入形状不断变化。",
     "advice.worker": "检查数据集或数据变换中的列表和缓存。",
     "advice.unprobed": "该进程没有探针：它没有导入 Paddle，或无法加载 paddlemem。",
-    "advice.device": "检查是否有张量被逐步累积保留。memray 看不到显存。",
+    "advice.device": "检查是否有张量被逐步累积保留。",
     "advice.shm": "worker 产生的 batch 存放在这里。请保留所需数据的副本，而不是 batch 的张量。",
     "advice.unheld": (
         "没有找到持有它的变量。它可能是原生内存，或由 C++ 持有（例如张量的钩子）。--native 可以显示 C++ 调用栈。"
@@ -255,11 +255,11 @@ MESSAGES = {
     "limit.option": "{size}（由 --limit 指定）",
     "limit.cgroup": "{size}（容器限制）",
     "limit.ram": "{size}（本机内存）",
-    "note.no_memray": "未安装 memray，因此无法指出分配位置。",
+    "note.no_memray": "没有 memray，分配位置来自 tracemalloc，它看不到张量和原生内存。",
     "note.resizes_in_place": (
         "你的代码会原地 resize 数组，而 NumPy 在被追踪时会拒绝这种操作，因此不指出分配位置。加上 refcheck=False 即可。"
     ),
-    "note.other_profiler": "另一个工具正在使用 memray 所需的钩子，已停止追踪代码行。",
+    "note.other_profiler": "另一个工具正在使用 paddlemem 所需的钩子，已停止追踪代码行。",
     "note.no_room_for_lines": "磁盘空间不足，无法追踪代码行。",
     "note.capture_unreadable": "有一个追踪窗口无法读取。",
     "note.watcher_died": "监视进程意外退出，时间线有缺口。",
@@ -287,6 +287,10 @@ MESSAGES = {
     "note.card_silent": "驱动不提供这张显卡的占用情况。",
     "note.cards_failed": "读取显卡信息失败，已关闭。",
     "note.ops_failed": "算子追踪失败，已关闭。",
+    "panel.time_left": "距上限还有 {time}",
+    "panel.peak": "内存峰值 {size}",
+    "panel.kept": "泄漏：{rate}，由 {holder} 持有",
+    "panel.allocated": "泄漏：{rate}，在此分配",
     "report.at": "报告：",
     "report.title": "paddlemem：{name}",
     "report.timeline": "时间线",

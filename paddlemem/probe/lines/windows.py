@@ -1,18 +1,17 @@
-"""Opens and closes memray windows as the schedule asks. Only the helper thread changes state, so nothing is locked."""
+"""Opens and closes windows as the schedule asks. Only the helper thread changes state, so nothing is locked."""
 
+import contextlib
 import os
-import resource
 import shutil
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from paddlemem.probe import rivals, stacks, tracker
 from paddlemem.probe.clock import BusyClock
 from paddlemem.probe.guard import Guard
+from paddlemem.probe.lines.tracer import Tracer
 from paddlemem.probe.patches import Patches
-from paddlemem.probe.resizing import resizes_in_place
 from paddlemem.probe.schedule import Progress, Schedule
 from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.probe.threads import HelperThread
@@ -42,7 +41,7 @@ class Windows:
         worker_of: int | None = None,
     ) -> None:
         self._folder, self._progress, self._cells, self._note = folder, progress, cells, note
-        self._guard = Guard("lines", note)
+        self._guard, self._tracer = Guard("lines", note), _choose_tracer(folder, note)
         self._capture: Path | None = None
         self._last_step_s: float | None = None
         self._last_step_busy_s = self._retry_at = 0.0
@@ -54,14 +53,15 @@ class Windows:
         self._stopwatch = stopwatch
 
     def install(self, patches: Patches) -> None:
-        if tracker.is_another_profiler_on():
+        if self._tracer.is_rival_on():
             self._make_way()
-        rivals.install(patches, self._make_way, self.close)
+        self._tracer.install(patches, self._make_way, self.close)
 
     def step_ended(self) -> None:
         self._last_step_s, now = self._folder.now_s(), self._progress()
         self._last_step_busy_s = now.busy_s
         if self._capture:
+            self._mark()
             if self.schedule.is_window_full(now, needs_steps=True):
                 self.close()
         elif self._may_open and self.schedule.wants_window_at_step(now):
@@ -71,12 +71,19 @@ class Windows:
         if self.schedule.wants_window_for_span(phase) and self._may_open:
             self._open_from_user_thread()
 
+    def span_ended(self, phase: Phase) -> None:
+        self.schedule.span_ended(phase)
+        if self._capture:
+            self._mark(is_after_span=True)
+
     def tick(self, clock: BusyClock, is_stalled: bool, is_importing: bool) -> None:
         """From the probe's thread, which acts only when no step comes to do it."""
         now = self._progress()
         self.schedule.refit(now.busy_s)
         may_open = self._may_open and clock.is_working and is_stalled
         if self._capture:
+            if is_stalled:
+                self._mark()
             if is_importing or (is_stalled and self.schedule.is_window_full(now, needs_steps=False)):
                 self.close()
             self.close_if_overdue()
@@ -84,9 +91,8 @@ class Windows:
             self._switch(self._open)
 
     def close_if_overdue(self) -> None:
-        capture = self._capture
-        if capture and (
-            self.schedule.is_window_overdue(self._progress()) or _size_bytes(capture) > _LARGEST_CAPTURE_BYTES
+        if self._capture and (
+            self.schedule.is_window_overdue(self._progress()) or self._tracer.size_bytes > _LARGEST_CAPTURE_BYTES
         ):
             self.close()
 
@@ -123,10 +129,14 @@ class Windows:
     def _open_from_user_thread(self) -> None:
         if self._capture or time.monotonic() < self._retry_at:
             return
-        if tracker.is_another_profiler_on():
+        if self._tracer.is_rival_on():
             self._make_way()
         else:
             self._switch(self._open)
+
+    def _mark(self, is_after_span: bool = False) -> None:
+        if is_after_span or self._tracer.wants_mark:
+            self._switch(lambda: self._tracer.mark(is_after_span))
 
     def _switch(self, change: Callable[[], None]) -> None:
         def job() -> None:
@@ -134,7 +144,8 @@ class Windows:
                 self._guard.run(change)
             if not self._guard.is_on:
                 self._may_open, self._capture = False, None
-                tracker.stop()
+                with contextlib.suppress(OSError):
+                    self._tracer.stop()
 
         self._helper.run(job)
 
@@ -145,25 +156,20 @@ class Windows:
             self._may_open = False
             self._note("no_room_for_lines", "")
             return
-        if resizes_in_place(UserCode.of_this_process(self._cells())):
-            self._may_open = False
-            self._note("resizes_in_place", "")
-            return
         capture = capture_path(self._folder.scratch, self._pid, self._folder.now_s())
         if not claim(capture):
             self._retry_at = time.monotonic() + _RETRY_S
             return
-        with tracker.switch_lock:
-            if stacks.any_thread_walks_libraries():
-                self._may_open = False
-                self._note("other_profiler", "")
-                capture.unlink()
-                return
-            try:
-                tracker.start(capture, self._folder.manifest.native)
-            except Exception:
-                capture.unlink(missing_ok=True)  # or it would keep another process from its turn
-                raise
+        try:
+            obstacle = self._tracer.start(capture, UserCode.of_this_process(self._cells()))
+        except Exception:
+            capture.unlink(missing_ok=True)  # or it would keep another process from its turn
+            raise
+        if obstacle:
+            self._may_open = False
+            self._note(obstacle, "")
+            capture.unlink()
+            return
         self._capture = capture
         self._describe(capture, closed=False, last_step_s=None)
         self.schedule.window_opened(self._progress())
@@ -172,7 +178,7 @@ class Windows:
         capture, self._capture = self._capture, None
         if capture:
             now = self._progress()
-            tracker.stop()
+            self._tracer.stop()
             self.schedule.window_closed(now)
             has_steps = self.schedule.steps_in_window(now) >= _STEPS_TO_END_AT_ONE
             has_steps &= now.busy_s - self._last_step_busy_s < _CLEAN_UP_S
@@ -182,17 +188,27 @@ class Windows:
     def _describe(self, capture: Path, closed: bool, last_step_s: float | None) -> None:
         unix_origin_s = time.time() - self._folder.now_s()
         code = UserCode.of_this_process(self._cells())
-        CaptureInfo(self._pid, self._worker_of, unix_origin_s, closed, last_step_s, code).save(capture)
+        CaptureInfo(self._pid, self._worker_of, unix_origin_s, closed, last_step_s, code, self._tracer.name).save(
+            capture
+        )
+
+
+def _choose_tracer(folder: RunFolder, note: Callable[[str, str], None]) -> Tracer:
+    try:
+        from paddlemem.probe.lines.with_memray import MemrayTracer
+    except ImportError:
+        from paddlemem.probe.lines.with_tracemalloc import TracemallocTracer
+
+        note("no_memray", "")
+        return TracemallocTracer(folder.now_s)
+    return MemrayTracer(folder.manifest.native)
 
 
 def _has_room(scratch: Path) -> bool:
-    largest_file_bytes, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
-    file_fits = largest_file_bytes == resource.RLIM_INFINITY or largest_file_bytes >= _ROOM_NEEDED_BYTES
-    return file_fits and shutil.disk_usage(scratch).free >= _ROOM_NEEDED_BYTES
+    with contextlib.suppress(ImportError):
+        import resource
 
-
-def _size_bytes(capture: Path) -> int:
-    try:
-        return capture.stat().st_size
-    except OSError:
-        return 0
+        largest_file_bytes, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+        if largest_file_bytes != resource.RLIM_INFINITY and largest_file_bytes < _ROOM_NEEDED_BYTES:
+            return False
+    return shutil.disk_usage(scratch).free >= _ROOM_NEEDED_BYTES

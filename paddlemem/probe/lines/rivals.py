@@ -8,8 +8,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from paddlemem.probe.lines.tracker import switch_lock
 from paddlemem.probe.patches import Patches
-from paddlemem.probe.tracker import switch_lock
 
 
 def install(patches: Patches, profiler_starting: Callable[[], None], tracemalloc_starting: Callable[[], None]) -> None:

@@ -1,0 +1,36 @@
+/** Runs one cell under paddlemem, and leaves its text as it is. */
+
+import { Notification } from "@jupyterlab/apputils";
+import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
+
+import type { Strings } from "./strings";
+
+const LOAD = "get_ipython().extension_manager.load_extension('paddlemem')";
+const HINT_MS = 6000;
+
+export async function profileActiveCell(panel: NotebookPanel, say: Strings, lang: string | null): Promise<void> {
+  const { content: notebook, sessionContext } = panel;
+  const cell = notebook.activeCell;
+  await sessionContext.ready;
+  const kernel = sessionContext.session?.kernel;
+  if (!cell || !kernel) {
+    Notification.warning(say.noKernel, { autoClose: HINT_MS });
+    return;
+  }
+  if (kernel.status === "busy") {
+    Notification.info(say.queued, { autoClose: HINT_MS });
+  }
+  const order = `next-cell ${encodeURIComponent(cell.model.id)}${lang ? ` --lang ${lang}` : ""}`;
+  const hasMagic = /^\s*%%paddlemem\b/.test(cell.model.sharedModel.getSource());
+  const code = hasMagic ? LOAD : `${LOAD}; get_ipython().run_line_magic('paddlemem', ${JSON.stringify(order)})`;
+  // The cell waits for the answer: if paddlemem cannot start, hours of training should not either.
+  const { content: reply } = await kernel.requestExecute({ code, silent: true, store_history: false }).done;
+  if (reply.status === "error") {
+    const isMissing = reply.ename === "ModuleNotFoundError" && reply.evalue.includes("paddlemem");
+    Notification.error(isMissing ? say.notInstalled : reply.evalue, { autoClose: false });
+  } else if (reply.status === "ok" && notebook.widgets.includes(cell)) {
+    notebook.deselectAll();
+    notebook.activeCellIndex = notebook.widgets.indexOf(cell);
+    await NotebookActions.run(notebook, sessionContext);
+  }
+}
