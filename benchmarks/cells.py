@@ -12,7 +12,7 @@ import time
 import psutil
 
 from benchmarks.running import MB, TRAINING, spread
-from tests.test_magic import Kernel
+from tests.kernel import Kernel
 
 SET_UP = f"import sys; sys.path.append({str(TRAINING.parent)!r}); from training import train"
 

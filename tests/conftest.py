@@ -4,6 +4,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+from tests.installed.environments import Environments
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
 
@@ -20,6 +22,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / ".ipython"))
+
+
+@pytest.fixture(scope="session")
+def environments(tmp_path_factory):
+    own = tmp_path_factory.getbasetemp()
+    return Environments(own.parent if "PYTEST_XDIST_WORKER" in os.environ else own)
 
 
 @pytest.hookimpl(wrapper=True)

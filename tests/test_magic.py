@@ -1,71 +1,14 @@
 """The magics, in a real kernel."""
 
-import ast
 import re
 import sys
-from dataclasses import dataclass, field
 
 import pytest
-from jupyter_client.manager import start_new_kernel
 
+from tests.kernel import Kernel
 from tests.support import SMALL_MODEL, succeed
 
 LEAK = "kept = []\nfor step in range(80):\n    train_step()\n    kept.append(np.ones(2**17))\n"
-
-
-@dataclass
-class Outcome:
-    status: str = ""
-    count: int = 0
-    text: str = ""
-    value: str | None = None
-    traceback: str = ""
-    displays: dict = field(default_factory=dict)
-
-    @property
-    def card(self):
-        return "".join(data.get("text/html", "") for data in self.displays.values())
-
-    @property
-    def has_widget(self):
-        return any("widget-view" in kind for data in self.displays.values() for kind in data)
-
-
-class Kernel:
-    def __init__(self, folder):
-        self.manager, self.client = start_new_kernel(cwd=str(folder))
-
-    def run(self, code, interrupt_at=None):
-        outcome = Outcome()
-
-        def take(message):
-            kind, content = message["msg_type"], message["content"]
-            if kind == "stream":
-                outcome.text += content["text"]
-                if interrupt_at and interrupt_at in content["text"]:
-                    self.manager.interrupt_kernel()
-            elif kind == "execute_result":
-                outcome.value = content["data"]["text/plain"]
-            elif kind == "error":
-                outcome.traceback = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(content["traceback"]))
-            elif kind == "clear_output":
-                outcome.displays.clear()
-            elif kind in ("display_data", "update_display_data"):
-                name = content.get("transient", {}).get("display_id", len(outcome.displays))
-                if kind == "display_data" or name in outcome.displays:
-                    outcome.displays[name] = content["data"]
-
-        reply = self.client.execute_interactive(code, output_hook=take, timeout=120, stop_on_error=False)["content"]
-        outcome.status, outcome.count = reply["status"], reply["execution_count"]
-        return outcome
-
-    def value(self, expression):
-        outcome = self.run(expression)
-        assert outcome.status == "ok", outcome.traceback
-        return ast.literal_eval(outcome.value)
-
-    def last_report(self):
-        return self.value("result = %paddlemem last\nresult.to_dict()")
 
 
 @pytest.fixture(scope="module")
@@ -74,10 +17,9 @@ def kernel(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IPYTHONDIR", str(folder / ".ipython"))
         kernel = Kernel(folder)
-    assert kernel.run(f"%load_ext paddlemem\nimport asyncio, time\n{SMALL_MODEL}").status == "ok"
-    yield kernel
-    kernel.client.stop_channels()
-    kernel.manager.shutdown_kernel(now=True)
+    with kernel:
+        assert kernel.run(f"%load_ext paddlemem\nimport asyncio, time\n{SMALL_MODEL}").status == "ok"
+        yield kernel
 
 
 def test_a_leak_is_found_at_its_cell_line_each_time_and_nothing_stays(kernel):

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Literal
 
 Doing = Literal["importing", "building", "model", "other"]
@@ -40,6 +40,9 @@ class UserThread:
 def any_thread_walks_libraries() -> bool:
     """Such a thread holds the loader's lock and wants the GIL, while memray's start does the reverse."""
     stacks = [_codes(frame) for frame in sys._current_frames().values()]
+    # A thread that has just been started is not in its function yet.
+    targets = [vars(thread).get("_target") for thread in threading.enumerate()]
+    stacks.append([target.__code__ for target in targets if type(target) is FunctionType])
     return any("dl_iterate_phdr" in code.co_names for codes in stacks for code in codes)
 
 

@@ -30,7 +30,7 @@ def start_leaking(lab):
 def let_it_end(lab):
     assert lab.is_busy()
     (lab.folder / "enough").touch()
-    expect(lab.page.locator(".pm-foot")).to_contain_text("report.html")
+    expect(lab.page.locator(".pm-foot").last).to_contain_text("report.html")
     wait_until(lambda: not lab.is_busy())
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.kernel import Kernel
 from tests.support import MIB, paced, report, wait_until
-from tests.test_magic import Kernel
 
 # It leaks 600 MiB at the most, and notes when each step ended.
 LEAKING = """%%paddlemem -o run OPTIONS
@@ -22,11 +22,9 @@ for step in range(1, 3000):
 
 @pytest.fixture
 def kernel(tmp_path):
-    kernel = Kernel(tmp_path)
-    assert kernel.run("%load_ext paddlemem\n" + paced("")).traceback == ""
-    yield kernel
-    kernel.client.stop_channels()
-    kernel.manager.shutdown_kernel(now=True)
+    with Kernel(tmp_path) as kernel:
+        assert kernel.run("%load_ext paddlemem\n" + paced("")).traceback == ""
+        yield kernel
 
 
 def step_times():
@@ -36,11 +34,6 @@ def step_times():
 def seconds_lost(ending):
     times = step_times()
     return times[-1] - times[min(ending["facts"]["last_step"], len(times)) - 1]
-
-
-def restart(kernel, now):
-    kernel.manager.restart_kernel(now=now)
-    kernel.client.wait_for_ready(60)
 
 
 def test_a_kernel_killed_at_its_limit_is_explained_after_the_restart(kernel):
@@ -60,10 +53,10 @@ def test_a_kernel_killed_at_its_limit_is_explained_after_the_restart(kernel):
     assert ending["threads"][0]["stack"][0]["file"] == "Cell 2"
     assert seconds_lost(ending) < 1
 
-    restart(kernel, now=True)
+    kernel.restart(now=True)
     assert "last profiled run of this notebook died" in kernel.run("%load_ext paddlemem").text
     assert "Out of RAM, likely" in kernel.run("%paddlemem last").card
-    restart(kernel, now=True)
+    kernel.restart(now=True)
     assert kernel.run("%load_ext paddlemem").text == ""
 
 
@@ -71,7 +64,7 @@ def test_a_kernel_killed_at_its_limit_is_explained_after_the_restart(kernel):
 def test_a_restart_is_not_out_of_memory(kernel, now):
     kernel.client.execute(LEAKING.replace("OPTIONS", ""))
     wait_until(lambda: len(step_times()) >= 100)
-    restart(kernel, now)
+    kernel.restart(now)
     wait_until(Path("run/report.html").exists)
     ending = report()["ending"]
     assert (ending["cause"], seconds_lost(ending) < 1) == ("interrupted", True)
@@ -79,7 +72,7 @@ def test_a_restart_is_not_out_of_memory(kernel, now):
 
 def test_a_restart_between_cells_is_no_death(kernel):
     kernel.run("%paddlemem start -o run")
-    restart(kernel, now=False)
+    kernel.restart(now=False)
     assert (kernel.run("%load_ext paddlemem").text, report()["ending"]["cause"]) == ("", "none")
 
 

@@ -28,7 +28,7 @@ def cycle():
 def profile():
     return paddlemem.profile("run", view="none")
 """
-STOPPED = ["Another tool is using the hooks that memray needs, so tracing of lines stopped."]
+STOPPED = ["Another tool is using the hooks that paddlemem needs, so tracing of lines stopped."]
 
 
 def notes_after(code):
@@ -207,7 +207,8 @@ def test_old_threadpoolctl_scanning_in_a_thread_does_not_deadlock():
     assert notes_after(code) == []
 
 
-def test_a_thread_that_walks_the_libraries_itself_stops_tracing():
+@pytest.mark.parametrize("delay_s", [0, 0.2])
+def test_a_thread_that_walks_the_libraries_itself_stops_tracing(delay_s):
     code = """
         import ctypes
         stop = threading.Event()
@@ -215,14 +216,17 @@ def test_a_thread_that_walks_the_libraries_itself_stops_tracing():
             callback = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 3)(lambda *_: 0)
             while not stop.is_set():
                 ctypes.CDLL(None).dl_iterate_phdr(callback, None)
+        class SlowToBegin(threading.Thread):
+            def run(self):
+                time.sleep(DELAY_S); super().run()
         with profile():
-            walking = threading.Thread(target=walk)
+            walking = SlowToBegin(target=walk)
             walking.start()
             opened = [cycle() for _ in range(15)]
             stop.set(); walking.join()
         assert not any(opened)
     """
-    assert notes_after(code) == STOPPED
+    assert notes_after(code.replace("DELAY_S", str(delay_s))) == STOPPED
 
 
 def test_a_slow_import_closes_the_window():

@@ -52,7 +52,7 @@ def dead_run(tmp_path_factory):
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.floats(0, 1) | st.just(1), min_size=4, max_size=4))
+@given(st.lists(st.floats(0, 1) | st.just(1), min_size=5, max_size=5))
 def test_a_dead_run_opens_with_any_file_cut_at_any_byte(dead_run, shares):
     Path("cut").mkdir(exist_ok=True)
     for file, share in zip(sorted(dead_run.glob("*.json*")), shares, strict=True):

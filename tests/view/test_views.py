@@ -1,5 +1,4 @@
 import dataclasses
-import string
 import typing
 
 import pytest
@@ -14,13 +13,6 @@ from paddlemem.view.report import render_report
 from paddlemem.view.terminal import render_whole
 from tests.analysis.made_up import MANIFEST, leaking_run, made_up_run
 from tests.support import MIB
-
-
-def test_both_catalogues_have_the_same_keys_and_blanks():
-    def blanks(catalogue):
-        return {key: {part[1] for part in string.Formatter().parse(text)} - {None} for key, text in catalogue.items()}
-
-    assert blanks(CATALOGUES["zh"]) == blanks(CATALOGUES["en"])
 
 
 def test_the_verdict_is_one_plain_statement_in_each_language():

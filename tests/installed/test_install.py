@@ -1,0 +1,59 @@
+"""Installs as a user would, outside the checkout."""
+
+import json
+import os
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.installed.environments import CHECKOUT, UV, install
+from tests.support import SMALL_MODEL, succeed
+
+CELL = "%%paddlemem\nkept = []\nfor _ in range(60): train_step(); kept.append(np.ones(2**18))\n"
+EXTENSION = "share/jupyter/labextensions/paddlemem/package.json"
+
+pytestmark = pytest.mark.timeout(900)
+
+
+@pytest.fixture
+def without_node(tmp_path):
+    (tmp_path / "programs").mkdir()
+    (tmp_path / "programs/git").symlink_to(shutil.which("git") or pytest.skip("git is not on the PATH"))
+    return {**os.environ, "PATH": str(tmp_path / "programs")}
+
+
+def test_the_sdist_has_the_built_extension_and_needs_no_node(environments, without_node):
+    (sdist,) = environments.wheel().parent.glob("*.tar.gz")
+    with tarfile.open(sdist) as archive:
+        assert not any("node_modules" in name for name in archive.getnames())
+    succeed(*UV, "build", "--wheel", "-o", "dist", sdist, env=without_node)
+    with zipfile.ZipFile(next(Path("dist").glob("*.whl"))) as wheel:
+        assert any(name.endswith(EXTENSION) for name in wheel.namelist())
+
+
+def test_from_git_without_node_all_but_the_extension_works_and_that_is_said(environments, without_node, tmp_path):
+    source = tmp_path / "source"
+    left_out = shutil.ignore_patterns(".*", "tests", "paddlemem-runs", "__pycache__", "node_modules", "dist", "lib")
+    shutil.copytree(CHECKOUT, source, ignore=left_out)
+    for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m."]):
+        succeed("git", *words, cwd=source)
+    assert "Node.js is not installed" in succeed(*UV, "build", "--wheel", source, env=without_node).stderr
+
+    python = environments.python("from-git", "3.13", "paddlepaddle", "setuptools")
+    install(python, f"paddlemem @ git+{source.as_uri()}", env=without_node)
+    paddlemem = python.with_name("paddlemem")
+    assert "The JupyterLab extension was left out" in succeed(paddlemem, "doctor").stdout
+    code = f"import paddlemem.display.widget\n{SMALL_MODEL}get_ipython().run_cell({CELL!r})"
+    assert "[Leak]" in succeed(python, "-m", "IPython", "--ext", "paddlemem", "-c", code).stdout
+
+
+def test_the_demo_runs_from_the_wheel(environments):
+    paddlemem = environments.newest().with_name("paddlemem")
+    succeed(paddlemem, "demo", "-o", "run")
+    found = json.loads(succeed(paddlemem, "report", "run", "--json").stdout)
+    assert (found["verdict"], found["growth"]["phase"]) == ("leak", "evaluation")
+    assert "self.probabilities.append" in found["suspects"][0]["stack"][-1]["source"]
+    assert Path("run/report.html").exists()

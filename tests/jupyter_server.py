@@ -1,0 +1,55 @@
+"""A real Jupyter server on the loopback address, with none of the user's settings."""
+
+import contextlib
+import json
+import secrets
+import subprocess
+import urllib.error
+import urllib.parse
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.installed.environments import activated
+from tests.support import started, wait_until
+
+
+@dataclass
+class Server:
+    folder: Path
+    url: str
+    token: str
+
+    def get(self, route, **query):
+        """Returns the status, the headers and the body. `token=""` asks as a stranger."""
+        address = urllib.parse.urljoin(self.url, route) + "?" + urllib.parse.urlencode({"token": self.token, **query})
+        try:
+            answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=60)
+        except urllib.error.HTTPError as refusal:
+            answer = refusal
+        with answer:
+            return answer.status, answer.headers, answer.read().decode()
+
+    def runs(self, **query):
+        return {run["path"]: run for run in json.loads(self.get("paddlemem/runs", **query)[2])["runs"]}
+
+
+@contextlib.contextmanager
+def running_server(folder, python, app, *flags, disabled_extensions=(), variables=None):
+    private, token = folder / ".jupyter", secrets.token_hex(16)
+    (private / "labconfig").mkdir(parents=True)
+    disabled = dict.fromkeys(["@jupyterlab/apputils-extension:announcements", *disabled_extensions], True)
+    (private / "labconfig/page_config.json").write_text(json.dumps({"disabledExtensions": disabled}))
+    folders = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"], str(private))
+    environment = {**activated(python), **folders, "JUPYTER_TOKEN": token, **(variables or {})}
+    command = [python, "-m", app, "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", *flags]
+    with (
+        (private / "server.log").open("w") as log,
+        started(*command, cwd=folder, env=environment, stdout=log, stderr=subprocess.STDOUT) as process,
+    ):
+        try:
+            info = wait_until(lambda: "".join(path.read_text() for path in private.glob("jpserver-*.json")))
+            yield Server(folder, json.loads(info)["url"], token)
+        finally:
+            process.terminate()  # which shuts its kernels down
+            process.wait(60)
