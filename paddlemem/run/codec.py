@@ -68,6 +68,9 @@ def _decoder(kind: Any) -> _Decoder:
         return lambda value: None if value is None else present(value)
     if origin is Literal:
         return lambda value: _one_of(value, arguments)
+    if origin is tuple and arguments[-1] is not ...:
+        items = [*map(_decoder, arguments)]
+        return lambda value: tuple(item(raw) for item, raw in zip(items, _expect(value, list), strict=True))
     if origin is tuple:
         item = _decoder(arguments[0])
         return lambda value: tuple(map(item, _expect(value, list)))
