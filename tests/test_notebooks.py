@@ -46,7 +46,7 @@ def output_of(cell, kernel):
         return ""
     outcome = kernel.run(cell.source)
     assert (outcome.status == "error") == ("raises-exception" in tags), outcome.traceback
-    return outcome.text + html.unescape(re.sub("<[^>]*>", "", outcome.card))
+    return outcome.text + (outcome.value or "") + html.unescape(re.sub("<[^>]*>", "", outcome.card))
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
