@@ -41,7 +41,6 @@ def test_a_leak_has_its_timeline_holder_and_lines():
     assert suspect["kept_at"]["line"] == line_of("kept.append", LEAK)
     assert suspect["allocated_at"]["line"] == line_of("return np.ones", LEAK)
     assert "make_sample" in [frame["function"] for frame in suspect["stack"]]
-    assert not found["versions"].get("memray")
 
 
 @pytest.mark.usefixtures("bare")

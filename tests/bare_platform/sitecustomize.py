@@ -3,6 +3,7 @@
 psutil has other sources there, so here it reads /proc through the link that PROC_FOR_PSUTIL names.
 """
 
+import functools
 import os
 import signal
 import sys
@@ -55,15 +56,12 @@ def _audit(event, arguments):
         raise TypeError("argument of type 'NoneType' is not iterable")
 
 
-def _hiding(function):
-    def hidden(path, *arguments, **settings):
-        _refuse_hidden(path)
-        return function(path, *arguments, **settings)
-
-    return hidden
+def _unless_hidden(function, path, *arguments, **settings):
+    _refuse_hidden(path)
+    return function(path, *arguments, **settings)
 
 
 sys.modules["memray"] = None
 sys.modules["builtins"].__import__ = _import
 sys.addaudithook(_audit)
-os.stat, os.readlink, os.statvfs = map(_hiding, (os.stat, os.readlink, os.statvfs))
+os.stat, os.readlink, os.statvfs = (functools.partial(_unless_hidden, f) for f in (os.stat, os.readlink, os.statvfs))

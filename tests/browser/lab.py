@@ -26,6 +26,7 @@ class Lab:
     def open(self, name):
         self.page.goto(f"{self.server.url}{self._route}/{name}?token={self.server.token}&reset")
         self.page.wait_for_selector(".jp-Notebook .jp-Cell")
+        self.page.evaluate("void (window.jupyterapp ??= window.jupyterlab)")  # its name in JupyterLab 3
         self.page.wait_for_function(
             "window.jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
         )

@@ -15,12 +15,15 @@ from tests.test_server import copy_of_sample
 
 SET_UP = f"import os, time\n{SMALL_MODEL}open('kernel', 'w').write(str(os.getpid()));"
 KEEPS = "kept.append(np.ones(2**14))"
-# It goes on until the test lets it end, and leaks 750 MiB at the most.
-LEAK = f"""kept, steps = [], iter(range(6000, -1, -1))
-while not os.path.exists("enough") and next(steps):
-    train_step()
-    {KEEPS}
-    time.sleep(0.03)"""
+# It goes on until the test lets it end, and leaks 750 MiB at the most. Growth through epochs is called a leak soonest.
+LEAK = f"""kept, loader = [], paddle.io.DataLoader(paddle.io.TensorDataset([paddle.zeros([30, 1])]))
+for epoch in range(200):
+    for batch in loader:
+        train_step()
+        {KEEPS}
+        time.sleep(0.03)
+    if os.path.exists("enough"):
+        break"""
 CURSOR = """() => {
     const { content, context } = window.jupyterapp.shell.currentWidget;
     const editor = content.editor ?? content.activeCell?.editor;

@@ -21,7 +21,8 @@ pytestmark = pytest.mark.timeout(900)
 @pytest.fixture
 def without_node(tmp_path):
     (tmp_path / "programs").mkdir()
-    (tmp_path / "programs/git").symlink_to(shutil.which("git") or pytest.skip("git is not on the PATH"))
+    for name in ("git", "basename", "sed", "uname"):  # git's own scripts call the others
+        (tmp_path / "programs" / name).symlink_to(shutil.which(name) or pytest.skip(f"{name} is not on the PATH"))
     return {**os.environ, "PATH": str(tmp_path / "programs")}
 
 
