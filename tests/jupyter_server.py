@@ -13,6 +13,8 @@ from pathlib import Path
 from tests.installed.environments import activated
 from tests.support import started, wait_until
 
+_GO_ONLINE = ("@jupyterlab/apputils-extension:announcements", "@jupyterlab/extensionmanager-extension")
+
 
 @dataclass
 class Server:
@@ -38,7 +40,7 @@ class Server:
 def running_server(folder, python, app, *flags, disabled_extensions=(), variables=None):
     private, token = folder / ".jupyter", secrets.token_hex(16)
     (private / "labconfig").mkdir(parents=True)
-    disabled = dict.fromkeys(["@jupyterlab/apputils-extension:announcements", *disabled_extensions], True)
+    disabled = dict.fromkeys([*_GO_ONLINE, *disabled_extensions], True)
     (private / "labconfig/page_config.json").write_text(json.dumps({"disabledExtensions": disabled}))
     folders = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"], str(private))
     environment = {**activated(python), **folders, "JUPYTER_TOKEN": token, **(variables or {})}

@@ -7,11 +7,6 @@ import nbformat
 
 from tests.jupyter_server import running_server
 
-_NEVER_ONLINE = [
-    "--LabApp.extension_manager=readonly",
-    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-]
-
 
 class Lab:
     def __init__(self, page, server, route="lab/tree"):
@@ -26,7 +21,6 @@ class Lab:
     def open(self, name):
         self.page.goto(f"{self.server.url}{self._route}/{name}?token={self.server.token}&reset")
         self.page.wait_for_selector(".jp-Notebook .jp-Cell")
-        self.page.evaluate("void (window.jupyterapp ??= window.jupyterlab)")  # its name in JupyterLab 3
         self.page.wait_for_function(
             "window.jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
         )
@@ -47,5 +41,5 @@ class Lab:
 
 @contextlib.contextmanager
 def running_lab(page, folder, *flags, python=sys.executable, app="jupyterlab", **settings):
-    with running_server(folder, python, app, "--expose-app-in-browser", *_NEVER_ONLINE, *flags, **settings) as server:
+    with running_server(folder, python, app, "--expose-app-in-browser", *flags, **settings) as server:
         yield Lab(page, server, "notebooks" if app == "notebook" else "lab/tree")
