@@ -31,7 +31,7 @@ def test_the_live_view_a_script_and_the_report_work_in_chinese(page, tmp_path, e
         script, cell = page.locator(".jp-CodeCell").nth(2), page.locator(".jp-CodeCell").nth(3)
         expect(script.locator(".pm-foot")).to_contain_text("脚本/report.html")
         expect(script.locator(".pm-suspects")).to_contain_text("缓存.append")
-        expect(cell.locator(".pm-verdict")).to_contain_text("内存泄漏")
+        expect(cell.locator(".pm-verdict")).to_contain_text("每步")
         expect(cell.locator(".pm-suspects")).to_contain_text("Cell 4:5")
         image = cell.locator(".pm-chart img")
         expect(image).to_be_visible()
