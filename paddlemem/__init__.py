@@ -6,7 +6,7 @@ from paddlemem.errors import MemoryLimitError, PaddlememError
 from paddlemem.version import __version__
 
 if TYPE_CHECKING:
-    from paddlemem.api import diagnose, load, profile
+    from paddlemem.api import diagnose, diff, load, profile
     from paddlemem.magic import load_ipython_extension, unload_ipython_extension
     from paddlemem.result import Profile
 
@@ -16,6 +16,7 @@ __all__ = [
     "Profile",
     "__version__",
     "diagnose",
+    "diff",
     "load",
     "load_ipython_extension",
     "profile",
@@ -25,6 +26,7 @@ __all__ = [
 # Imported on first use, since every Python that a profiled run starts imports this package.
 _HOMES = {
     "diagnose": "api",
+    "diff": "api",
     "load": "api",
     "profile": "api",
     "Profile": "result",

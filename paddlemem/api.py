@@ -3,6 +3,7 @@
 import os
 from types import TracebackType
 
+from paddlemem.diff_result import Diff
 from paddlemem.errors import PaddlememError
 from paddlemem.log_result import LogDiagnosis
 from paddlemem.options import Options, choose_language
@@ -36,6 +37,7 @@ def profile(
     tail: bool = True,
     guard: bool = False,
     native: bool = False,
+    keep_captures: bool = False,
     join: bool = False,
     share: bool = False,
 ) -> _Profiling:
@@ -43,7 +45,7 @@ def profile(
 
     Raises PaddlememError for a bad option, before the block runs.
     """
-    return _Profiling(Options(output, name, limit, view, lang, lines, holders, native, join, share, ops, guard, tail))
+    return _Profiling(Options(**locals()))
 
 
 def diagnose(log: str | os.PathLike[str], *, lang: str | None = None) -> LogDiagnosis:
@@ -64,3 +66,11 @@ def diagnose(log: str | os.PathLike[str], *, lang: str | None = None) -> LogDiag
 def load(path: str | os.PathLike[str], *, lang: str | None = None) -> Profile:
     """Opens a run folder, or a folder with one for each machine of a job. Raises PaddlememError if it is none."""
     return open_profile(path, lang)
+
+
+def diff(
+    before: Profile | str | os.PathLike[str], after: Profile | str | os.PathLike[str], *, lang: str | None = None
+) -> Diff:
+    """Compares two runs, each given as a `Profile` or a run folder."""
+    old, new = (run if isinstance(run, Profile) else open_profile(run) for run in (before, after))
+    return Diff(old, new, lang)

@@ -36,7 +36,7 @@ def check_up(lang: str) -> str:
     head = f"paddlemem {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}"
     table = text_table((say(f"doctor.{name}"), say(f"doctor.{state}"), text) for name, state, text in rows)
     default, source = language_and_source()
-    language = say(f"doctor.language.{source}", lang=default)
+    language = say(f"doctor.language.{source}", lang=say(f"doctor.in_{default}"))
     return join_blocks(
         head, table, say.join(language, None if platform.system() == "Linux" else say("doctor.untested"))
     )
@@ -55,7 +55,7 @@ def _paddle(say: Messages) -> _Finding:
 
 
 def _timeline(say: Messages) -> _Finding:
-    groups = TreeSampler(ProcessHandle(os.getppid()), Path(DEFAULT_PARENT)).sample()
+    groups = TreeSampler(ProcessHandle(os.getpid()), Path(DEFAULT_PARENT)).sample()
     if not groups:
         return "no", say("doctor.timeline.blind")
     limit = LimitReader(None).read(0)

@@ -10,13 +10,17 @@ CHINESE = {
     "view must be one of {choices}, not {given!r}": "view 只能是 {choices} 之一，不能是 {given!r}",
     "the output folder's name is empty": "输出目录的名称为空",
     "--join needs the folder that the machines share; name it with -o": "--join 需要各机器共用的目录，请用 -o 指定",
-    "--native adds to the tracing of lines, which --no-lines turns off": (
-        "--native 依赖代码行追踪，而 --no-lines 关闭了它"
+    "{flag} needs the tracing of lines, which --no-lines turns off": "{flag} 依赖代码行追踪，而 --no-lines 关闭了它",
+    "name a condition to check: --no-leak, --max-peak or --max-device-peak": (
+        "请指定要检查的条件：--no-leak、--max-peak 或 --max-device-peak"
     ),
+    "table must be one of {choices}, not {given!r}": "table 只能是 {choices} 之一，不能是 {given!r}",
+    "to_dataframe needs pandas; get it with: pip install pandas": "需要 pandas，安装方法：pip install pandas",
     "cannot read the options: {cause}": "无法解析选项：{cause}",
-    "write start, stop, last, top, free, diagnose or doctor after %paddlemem, "
+    "write start, stop, last, diff, top, free, diagnose or doctor after %paddlemem, "
     "or put %%paddlemem on a cell's first line": (
-        "请在 %paddlemem 后面写 start、stop、last、top、free、diagnose 或 doctor，或把 %%paddlemem 放在单元格的第一行"
+        "请在 %paddlemem 后面写 start、stop、last、diff、top、free、diagnose 或 doctor，"
+        "或把 %%paddlemem 放在单元格的第一行"
     ),
     "no recording is running; begin one with %paddlemem start": "当前没有在记录，请先运行 %paddlemem start",
     "a profile is already running in this process; in a notebook, %paddlemem stop ends it": (
@@ -34,6 +38,8 @@ CHINESE = {
         "无法运行 {name!r}：文件不存在；要运行命令，请写成：paddlemem run -- {name} ..."
     ),
     "cannot run {name!r}: {cause}": "无法运行 {name!r}：{cause}",
+    "no process has the id {pid}": "没有 PID 为 {pid} 的进程",
+    "process {pid} is another user's; watch it as that user": "进程 {pid} 属于其他用户，请以该用户的身份监视它",
     "the demo needs Paddle; get it with: pip install {packages}": "演示需要 Paddle，安装方法：pip install {packages}",
     "paddlemem --guard stopped after step {step}: {memory} is about to pass its limit of {limit:,.0f} MiB. "
     "The model and the optimizer are whole, and can be saved.": (

@@ -13,6 +13,7 @@ from types import FrameType
 from paddlemem.errors import PaddlememError
 from paddlemem.options import Options
 from paddlemem.probe import child
+from paddlemem.run.records import How
 from paddlemem.session import Session
 
 _FORWARDED_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
@@ -53,14 +54,17 @@ def run(command: Sequence[str], name: str, options: Options) -> int:
     with _SignalRelay(program):
         session.follow(program.pid)
         code = program.wait()
-    if code == -signal.SIGINT:
-        session.end("interrupt")
-    elif code < 0:
-        session.end("signal", _signal_name(-code))
-    else:
-        session.end("exit" if code else "finished", str(code or ""))
+    session.end(*ending_of(code))
     session.finish()
     return code
+
+
+def ending_of(code: int) -> tuple[How, str]:
+    if code == -signal.SIGINT:
+        return "interrupt", ""
+    if code < 0:
+        return "signal", _signal_name(-code)
+    return ("exit", str(code)) if code else ("finished", "")
 
 
 def _start(command: Sequence[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":

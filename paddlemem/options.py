@@ -32,6 +32,7 @@ class Options:
     ops: bool = True
     guard: bool = False
     tail: bool = True
+    keep_captures: bool = False
 
     def __post_init__(self) -> None:
         if self.limit is not None:
@@ -40,8 +41,9 @@ class Options:
             raise PaddlememError("the output folder's name is empty")
         if self.join and self.output is None:
             raise PaddlememError("--join needs the folder that the machines share; name it with -o")
-        if self.native and not self.lines:
-            raise PaddlememError("--native adds to the tracing of lines, which --no-lines turns off")
+        if (self.native or self.keep_captures) and not self.lines:
+            flag = "--native" if self.native else "--keep-captures"
+            raise PaddlememError("{flag} needs the tracing of lines, which --no-lines turns off", flag=flag)
         if self.view not in VIEWS:
             raise PaddlememError(
                 "view must be one of {choices}, not {given!r}", choices=", ".join(VIEWS), given=self.view
@@ -55,7 +57,7 @@ class Options:
     @classmethod
     def from_arguments(cls, arguments: argparse.Namespace) -> "Options":
         given = vars(arguments)
-        return cls(**{field.name: given[field.name] for field in dataclasses.fields(cls)})
+        return cls(**{field.name: given[field.name] for field in dataclasses.fields(cls) if field.name in given})
 
 
 def parse_size(size: int | str) -> int:
@@ -100,16 +102,22 @@ def add_presentation_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--share", action="store_true", help="leave source lines and home paths out of the report")
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+def add_recording_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that need no probe."""
     parser.add_argument("-o", "--output", metavar="DIR", help="new run folder (default: paddlemem-runs/TIME-NAME)")
     parser.add_argument("--name", help="what to call the run")
     parser.add_argument("--limit", metavar="SIZE", help="memory limit, like 16G (default: the container's, or RAM)")
     parser.add_argument("--view", choices=VIEWS, default="auto", help="how to show the run (default: auto)")
+    add_presentation_flags(parser)
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add_recording_flags(parser)
     parser.add_argument("--no-lines", dest="lines", action="store_false", help="never trace allocations")
     parser.add_argument("--no-holders", dest="holders", action="store_false", help="never look through variables")
     parser.add_argument("--no-ops", dest="ops", action="store_false", help="never trace a step op by op")
     parser.add_argument("--no-tail", dest="tail", action="store_false", help="never keep the end of the output")
     parser.add_argument("--guard", action="store_true", help="raise an error between steps before memory runs out")
     parser.add_argument("--native", action="store_true", help="trace C and C++ frames too (slower)")
+    parser.add_argument("--keep-captures", action="store_true", help="keep memray's files, for its own reporters")
     parser.add_argument("--join", action="store_true", help="record as one machine of a job, inside the -o folder")
-    add_presentation_flags(parser)

@@ -1,15 +1,17 @@
 """The result of a run. Analysis and rendering are imported on first use, to keep them out of a training process."""
 
 import os
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from paddlemem.display.pages import save_page
 from paddlemem.display.screens import choose_screen
 from paddlemem.errors import PaddlememError
-from paddlemem.options import choose_language
-from paddlemem.run.folder import RunFolder, replace_file
+from paddlemem.options import choose_language, parse_size
+from paddlemem.run.folder import RunFolder
 from paddlemem.run.owner import is_gone
 from paddlemem.run.reader import Run, read_run
 from paddlemem.view.messages import Messages
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
 
 _ONE_JOB_STARTS_WITHIN_S = 3600
 _LAST_WRITE_S = 4.0
-_REPORT_MARK = b'<meta name="generator" content="paddlemem">'
 
 
 class Profile:
@@ -63,16 +64,32 @@ class Profile:
         """Writes the report. `share` leaves out source lines and home paths. Only an earlier report is replaced."""
         from paddlemem.view.report import render_report
 
-        target = Path(os.path.expanduser(path))
+        return save_page(path, lambda: render_report(self._runs(), self._lang, share or self._share))
+
+    def check(
+        self, *, no_leak: bool = False, max_peak: int | str | None = None, max_device_peak: int | str | None = None
+    ) -> None:
+        """Raises AssertionError unless each condition holds, as `paddlemem check` would. Call it after the block."""
+        __tracebackhide__ = True
+        holds, text = checked(self, no_leak, max_peak, max_device_peak)
+        if not holds:
+            raise AssertionError(text)
+
+    def to_dataframe(self, table: str) -> Any:
+        """One of the tables "suspects", "timeline" and "ops", for pandas."""
+        from paddlemem.view.tables import TABLES
+
+        if table not in TABLES:
+            raise PaddlememError(
+                "table must be one of {choices}, not {given!r}", choices=", ".join(TABLES), given=table
+            )
         try:
-            if os.path.lexists(target) and not _is_replaceable(target):
-                raise PaddlememError(
-                    "{path!r} exists and is not a paddlemem report; choose another name", path=str(target)
-                )
-            replace_file(target, render_report(self._runs(), self._lang, share or self._share))
-        except OSError as error:
-            raise PaddlememError("cannot write {path!r}: {cause}", path=str(target), cause=error.strerror) from None
-        return target
+            import pandas
+        except ImportError:
+            raise PaddlememError("to_dataframe needs pandas; get it with: pip install pandas") from None
+        rows_of, types = TABLES[table]
+        findings = self._analysed(self._share, chart_points=sys.maxsize) if table == "timeline" else self._findings()
+        return pandas.DataFrame(list(rows_of(findings)), columns=list(types)).astype(types)
 
     def __str__(self) -> str:
         from paddlemem.view.terminal import render_whole
@@ -86,16 +103,20 @@ class Profile:
         choose_screen("auto" if self._view == "none" else self._view).show_last(snapshot_of(self))
 
     def _findings(self) -> "Findings":
-        from paddlemem.analysis.job import analyse_job
-
         if self._final:
             return self._final
+        # The watcher removes the scratch folder after its last record.
+        is_final = not any(folder.scratch.exists() for folder in self._folders)
+        findings = self._analysed(self._share)
+        self._final = findings if is_final else None
+        return findings
+
+    def _analysed(self, share: bool, **detail: int) -> "Findings":
+        from paddlemem.analysis.job import analyse_job
+
         if not self.path.is_dir():
             raise PaddlememError("the run folder {path!r} is gone", path=str(self.path))
-        findings = analyse_job(self._runs(), self._share)
-        # The watcher removes the scratch folder after its last record.
-        self._final = None if any(folder.scratch.exists() for folder in self._folders) else findings
-        return findings
+        return analyse_job(self._runs(), share, **detail)
 
     def _runs(self) -> list[Run]:
         return [read_run(folder) for folder in self._folders]
@@ -129,13 +150,15 @@ def open_when_written(path: Path) -> Profile:
     return Profile([folder])
 
 
+# What follows are not methods, since those are public for good.
+
+
 def death_notice(profile: Profile) -> str | None:
     ending = profile.to_dict()["ending"]
     return Messages(profile._lang)("dead_run", why=ending["summary"]) if ending and ending["cause"] != "none" else None
 
 
 def snapshot_of(profile: Profile) -> Snapshot:
-    """Not a method, since those are public for good."""
     from paddlemem.view.card import render_snapshot
 
     folders = profile._folders
@@ -143,9 +166,20 @@ def snapshot_of(profile: Profile) -> Snapshot:
     return render_snapshot(profile._findings(), profile._lang, report)
 
 
-def _is_replaceable(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(1024)
-    return not start or _REPORT_MARK in start
+def findings_of(profile: Profile, share: bool) -> "Findings":
+    return profile._analysed(share=True) if share else profile._findings()
+
+
+def language_of(profile: Profile) -> str:
+    return Messages(profile._lang).lang
+
+
+def checked(
+    profile: Profile, no_leak: bool, max_peak: int | str | None, max_device_peak: int | str | None
+) -> tuple[bool, str]:
+    from paddlemem.view.conditions import Conditions, check
+
+    peak_bytes, device_bytes = (None if size is None else parse_size(size) for size in (max_peak, max_device_peak))
+    if not (no_leak or peak_bytes or device_bytes):
+        raise PaddlememError("name a condition to check: --no-leak, --max-peak or --max-device-peak")
+    return check(profile._findings(), Conditions(no_leak, peak_bytes, device_bytes), Messages(profile._lang))

@@ -8,9 +8,9 @@ import shutil
 import subprocess
 import time
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import ClassVar
 
-from paddlemem.display.cells import cell_sources, kernel_id, notebook_path
+from paddlemem.display.cells import cell_id, cell_sources, kernel_id, notebook_path
 from paddlemem.display.live import LiveView
 from paddlemem.display.screens import current_shell
 from paddlemem.errors import PaddlememError
@@ -22,17 +22,17 @@ from paddlemem.probe.probe import Probe
 from paddlemem.result import Profile, snapshot_of
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.owner import this_process
-from paddlemem.run.records import FORMAT, CellMark, Ending, Manifest, Note
+from paddlemem.run.records import FORMAT, CellMark, Ending, How, Manifest, Note
 from paddlemem.version import __version__
 from paddlemem.watcher.spawn import spawn
-
-How = Literal["finished", "exception", "interrupt", "exit", "signal"]
 
 
 class Session:
     """The folder, the watcher and the view. The probe is in whichever process is the root."""
 
-    def __init__(self, options: Options, default_name: str, command: Sequence[str] = ()) -> None:
+    def __init__(
+        self, options: Options, default_name: str, command: Sequence[str] = (), watched_pid: int | None = None
+    ) -> None:
         manifest = Manifest(
             format=FORMAT,
             name=options.name or default_name,
@@ -54,6 +54,9 @@ class Session:
             machine=(platform.node() or "machine") if options.join else None,
             notebook=notebook_path(),
             kernel=kernel_id(current_shell()),
+            cell=cell_id(current_shell()),
+            keep_captures=options.keep_captures,
+            watched_pid=watched_pid,
         )
         self.folder = RunFolder.create(options.output, manifest)
         self.profile = Profile([self.folder], options.view)

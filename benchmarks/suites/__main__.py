@@ -25,15 +25,17 @@ class Suite:
     steps: int  # for about three minutes
     each_step: tuple[str, ...]  # the phases that it has
     steps_between_evaluations: int | None = None
+    closing_evaluations: int = 0
 
 
 SUITES = {
     "model_fit": Suite((), 1500, TRAINING, 50),
-    "seg_trainer": Suite(("paddleseg==2.8.0", "numpy==1.26.4", "opencv-python==4.5.5.64"), 1200, TRAINING, 100),
+    # It ends with `paddle.flops`, which evaluates the model once more.
+    "seg_trainer": Suite(("paddleseg==2.8.0", "numpy==1.26.4", "opencv-python==4.5.5.64"), 1200, TRAINING, 100, 1),
     "predictor": Suite((), 18_000, ("program",)),
     "nlp_trainer": Suite(
         ("paddlenlp==3.0.0b4", "aistudio-sdk==0.2.6", "datasets==3.6.0", "numpy==1.26.4", "pyarrow==17.0.0", "pip"),
-        2100,
+        900,
         TRAINING,
         100,
     ),
@@ -48,7 +50,7 @@ def faults_of(found, shown_live, suite, steps, planted):
     checks = {
         "steps": found["steps"] == steps,
         "phases": set(phases) == {*suite.each_step, *(("evaluation", "checkpoint") if evaluations else ())},
-        "evaluations": phases.get("evaluation", {"count": 0})["count"] == evaluations,
+        "evaluations": phases.get("evaluation", {"count": 0})["count"] == evaluations + suite.closing_evaluations,
         "verdict": found["verdict"] == ("leak" if planted else "stable"),
         "live verdict": planted or "paddlemem: Leaking" not in shown_live,
         "first row": not planted or first.get("kept_at") == planted,

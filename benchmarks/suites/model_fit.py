@@ -1,4 +1,4 @@
-"""`paddle.Model.fit` on a `paddle.vision` model, with workers, evaluation and checkpoints. The leak is in a callback."""
+"""`paddle.Model.fit` on MobileNet, with workers, evaluation and checkpoints. The leak is in a callback."""
 
 import sys
 import tempfile

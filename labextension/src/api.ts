@@ -39,6 +39,7 @@ export interface Run {
   name: string;
   started_unix_s: number;
   notebook: string | null;
+  cell: string | null;
   summary: Summary | null;
   is_unreadable: boolean;
   /** The server's path for each place's file that is under its root. */

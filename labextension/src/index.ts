@@ -59,7 +59,7 @@ function activate(
   });
 
   const go = (run: Run, place: Place) =>
-    void goTo(run, place, documents).then((isFound) => {
+    void goTo(run, place, documents, app.shell).then((isFound) => {
       if (!isFound) {
         Notification.info(say.notFound(labelOf(place)), { autoClose: 6000 });
       }

@@ -88,11 +88,11 @@ export class Marks {
   }
 }
 
-/** A later verdict on the same notebook or script replaces an earlier one, so a leak that was fixed is not marked. */
+/** A later verdict on the same cell or script replaces an earlier one, so a leak that was fixed is not marked. */
 function latestOfEach(runs: Run[]): Run[] {
   const latest = new Map<string, Run>();
   for (const run of runs.filter(({ summary }) => summary?.state === "leak" || summary?.state === "stable")) {
-    const key = run.notebook ?? PathExt.join(PathExt.dirname(run.path), run.name);
+    const key = run.cell ? `${run.notebook ?? ""} ${run.cell}` : PathExt.join(PathExt.dirname(run.path), run.name);
     latest.set(key, latest.get(key) ?? run);
   }
   return [...latest.values()];

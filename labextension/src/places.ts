@@ -1,5 +1,6 @@
 /** Finds a suspect's line in the notebook or file as it is now. Its text must match, since numbers go stale. */
 
+import type { JupyterFrontEnd } from "@jupyterlab/application";
 import type { ICellModel, ICodeCellModel } from "@jupyterlab/cells";
 import type { CodeEditor } from "@jupyterlab/codeeditor";
 import type { IDocumentManager } from "@jupyterlab/docmanager";
@@ -54,15 +55,23 @@ export function cellOf(place: Place, notebook: NotebookPanel): ICellModel | unde
 }
 
 /** False if the line is no longer there. */
-export async function goTo(run: Run, place: Place, documents: IDocumentManager): Promise<boolean> {
+export async function goTo(
+  run: Run,
+  place: Place,
+  documents: IDocumentManager,
+  shell: JupyterFrontEnd.IShell,
+): Promise<boolean> {
   const path = documentOf(run, place);
   if (path === undefined || !(await exists(path, documents))) {
     return false;
   }
-  const widget = documents.openOrReveal(path, isInCell(place) ? "Notebook" : "Editor");
+  // Notebook 7 closes a document that it is asked to open again.
+  const kind = isInCell(place) ? "Notebook" : "Editor";
+  const widget = documents.findWidget(path, kind) ?? documents.openOrReveal(path, kind);
   if (!widget) {
     return true; // Notebook 7 has opened it in a page of its own
   }
+  shell.activateById(widget.id);
   await Promise.all([widget.context.ready, widget.revealed]);
   const inFile = widget.content instanceof FileEditor ? widget.content.editor : null;
   const editor = widget instanceof NotebookPanel ? await revealCell(place, widget) : inFile;

@@ -1,6 +1,7 @@
 /** Runs one cell under paddlemem, and leaves its text as it is. */
 
 import { Notification } from "@jupyterlab/apputils";
+import { CodeCell } from "@jupyterlab/cells";
 import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
 
 import type { Strings } from "./strings";
@@ -11,9 +12,12 @@ const HINT_MS = 6000;
 export async function profileActiveCell(panel: NotebookPanel, say: Strings, lang: string | null): Promise<void> {
   const { content: notebook, sessionContext } = panel;
   const cell = notebook.activeCell;
+  if (!(cell instanceof CodeCell) || !cell.model.sharedModel.getSource().trim()) {
+    return;
+  }
   await sessionContext.ready;
   const kernel = sessionContext.session?.kernel;
-  if (!cell || !kernel) {
+  if (!kernel) {
     Notification.warning(say.noKernel, { autoClose: HINT_MS });
     return;
   }
@@ -29,8 +33,8 @@ export async function profileActiveCell(panel: NotebookPanel, say: Strings, lang
     const isMissing = reply.ename === "ModuleNotFoundError" && reply.evalue.includes("paddlemem");
     Notification.error(isMissing ? say.notInstalled : reply.evalue, { autoClose: false });
   } else if (reply.status === "ok" && notebook.widgets.includes(cell)) {
-    notebook.deselectAll();
-    notebook.activeCellIndex = notebook.widgets.indexOf(cell);
-    await NotebookActions.run(notebook, sessionContext);
+    // The selection stays as it is, since the user may be typing elsewhere by now. JupyterLab 4.0 has no runCells.
+    const { runCells } = NotebookActions as Partial<typeof NotebookActions>;
+    await (runCells ? runCells(notebook, [cell], sessionContext) : CodeCell.execute(cell, sessionContext));
   }
 }

@@ -88,8 +88,9 @@ class Report extends Widget {
   /** Only the run's end reloads it unasked, since a reload loses the zoom. */
   follow(run: Run): void {
     const hasEnded = this.run.summary?.is_live && run.summary?.is_live === false;
+    const isAnother = this.run.started_unix_s !== run.started_unix_s; // under the same folder's name
     this.run = run;
-    if (hasEnded) {
+    if (hasEnded || isAnother) {
       void this.load();
     }
   }

@@ -11,13 +11,14 @@ from paddlemem.analysis.devices import Device, crowding, device_notes, devices_o
 from paddlemem.analysis.findings import GRAVITY, Findings, Rise, Suspect, Verdict
 from paddlemem.analysis.forecast import device_room, forecast, room_bytes, traced_share
 from paddlemem.analysis.judge import Judgement, judge, leading_process, verdict_of
+from paddlemem.analysis.outside import unclaimed_cards, with_unprobed_root
 from paddlemem.analysis.phase import phase_of
 from paddlemem.analysis.postmortem import death_of
 from paddlemem.analysis.privacy import presentable
 from paddlemem.analysis.ranks import merged_across_ranks, ranks_of
 from paddlemem.analysis.replay import Replays
 from paddlemem.analysis.reruns import rerun_suspects
-from paddlemem.analysis.series import ends_on_a_new_high, steps_of, with_unprobed_root
+from paddlemem.analysis.series import ends_on_a_new_high, steps_of
 from paddlemem.analysis.suspects import Explanation, explain
 from paddlemem.analysis.tensors import peaks_and_advice
 from paddlemem.analysis.timeline import timeline
@@ -48,7 +49,7 @@ def analyse(
     device_grows = any(judgement.memory == "device" for judgement, _ in growing)
     step_peaks, advice = peaks_and_advice(run, devices, device_grows, replays or Replays())
     crowdings = [crowding(run, device.match.card) for device in devices if device.match]
-    if not devices and run.ending and run.ending.how != "finished":
+    if not devices and run.ending and run.ending.how not in ("finished", "detached"):
         crowdings = [crowding(run)]  # a full card can end the run before it has any tensor
     caching = [Note(0, "caching") for j in judgements if j.excuse == "caching" and reason != "caching"][:1]
     peak = flame.traced_peak(run.windows)
@@ -168,6 +169,7 @@ def _rise(run: Run, growing: _Growing, found: Sequence[Suspect], devices: Sequen
         top.phase if top else phase_of(judgement, growth),
         forecast(rate, growth, room, last.steps, slowed) if can_forecast and room is not None else None,
         capacity_bytes,
+        judgement.stretch.reading_at(growth.start).steps,
     )
 
 
@@ -190,7 +192,11 @@ def _notes(run: Run, is_growing: bool) -> tuple[Note, ...]:
     notes = list(run.notes)
     if is_growing and any(log.censuses[-1].was_cut_short for log in run.processes if log.censuses):
         notes.append(Note(0, "cut_short"))
-    if not any(steps_of(log) for log in run.processes) and _has_unprobed_program(run):
+    if run.manifest.watched_pid:
+        notes.append(Note(0, "watched"))
+        notes += [Note(0, "card_not_ours")] if unclaimed_cards(run) else []
+        notes += [Note(0, "status_unknown")] if run.ending and run.ending.how == "gone" else []
+    elif not any(steps_of(log) for log in run.processes) and _has_unprobed_program(run):
         notes.append(Note(0, "unprobed"))
     return tuple({note.reason: note for note in notes}.values())
 

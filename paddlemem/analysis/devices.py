@@ -109,6 +109,7 @@ class Device:
             context_bytes=context_bytes,
             rest_bytes=fullest.rest_bytes if fullest else None,
             neighbours=fullest.neighbours if fullest else None,
+            is_from_outside=self.users[0].log.python is None,
         )
 
 
@@ -131,7 +132,8 @@ def crowding(run: Run, card: Card | None = None) -> Crowding | None:
     firsts = {uuid: samples[0] for uuid, samples in run.card_samples.items()}
     card = card or next(iter(visible), None)
     first = firsts.get(card.uuid) if card else None
-    if not (card and card.total_bytes and first and first.used_bytes):
+    # A watched run was on its card before, and may be any of its tenants.
+    if run.manifest.watched_pid or not (card and card.total_bytes and first and first.used_bytes):
         return None
     # A kernel may hold a model from an earlier cell.
     mains = [log.readings[0] for log in run.processes if log.role == "main" and log.readings]
@@ -162,6 +164,8 @@ def _card_of(user: User, run: Run) -> Match | None:
     if not (run.cards and user.found and user.found.family == "gpu"):
         return None
     cards = run.cards.cards
+    if user.log.python is None:
+        return Match(cards[user.index], is_guess=False)
     match = next(iter(visible_cards(cards, user.found.choice)[user.index :]), None)
     if match and match.is_guess and len(user.log.devices) == 1:
         listing = [card for card in cards if _lists(run.card_samples.get(card.uuid, []), user.log.pid)]

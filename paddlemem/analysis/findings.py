@@ -30,7 +30,14 @@ RemainderKind = Literal["overhead", "fragmentation", "outside_heap", "untraced",
 LineKind = Literal[
     "total", "main", "worker", "child", "heap", "tensors", "shm",
     "allocated", "highest", "reserved", "card", "run", "others", "rest",
+    "before", "after",
 ]  # fmt: skip
+# The line that stands for each memory, in order of preference.
+LINES_OF: dict[Memory, tuple[LineKind, ...]] = {
+    "host": ("total", "main", "child"),
+    "device": ("allocated", "run"),
+    "shm": ("shm",),
+}
 Use = Literal["parameters", "gradients", "optimizer", "activations", "other"]
 USES: tuple[Use, ...] = ("parameters", "gradients", "optimizer", "activations", "other")
 
@@ -119,6 +126,7 @@ class Rise:
     phase: str | None
     forecast: Forecast | None
     room_bytes: int | None = None  # a device's, which the forecast is against
+    from_step: int = 0
 
 
 @dataclass(frozen=True)
@@ -137,13 +145,21 @@ class Panel:
     limit_bytes: int | None
     machine: str | None = None
 
+    def largest(self, *kinds: LineKind) -> Line | None:
+        """Of the first of these kinds that it has."""
+        lines = (line for line in self.lines if line.kind in kinds)
+        return min(lines, key=lambda line: (kinds.index(line.kind), -max(line.values_bytes)), default=None)
+
 
 @dataclass(frozen=True)
 class Timeline:
     panels: tuple[Panel, ...]
-    step_ticks: tuple[tuple[float, int], ...]
-    spans: tuple[PhaseSpan, ...]
-    cells: tuple[CellMark, ...]
+    duration_s: float
+    step_ticks: tuple[tuple[float, int], ...] = ()
+    spans: tuple[PhaseSpan, ...] = ()
+    cells: tuple[CellMark, ...] = ()
+    step_ends: tuple[tuple[float, int], ...] = ()  # enough of them to tell the step at any time
+    is_by_step: bool = False  # its times are step numbers, as in an overlay of two runs
 
 
 @dataclass(frozen=True)
@@ -165,6 +181,7 @@ class DeviceUse:
     context_bytes: int | None
     rest_bytes: int | None  # other processes, and the context where that is unknown
     neighbours: tuple[Tenant, ...] | None
+    is_from_outside: bool = False  # the driver's figure for the run then stands in for allocated and reserved
 
 
 @dataclass(frozen=True)
@@ -282,3 +299,8 @@ class Findings:
     death: Death | None = None
     is_guarded: bool = False
     cost: Cost | None = None  # to the process that trains
+
+    @property
+    def has_failed(self) -> bool:
+        """Being stopped on purpose is no failure."""
+        return self.death is not None and self.death.diagnosis.cause != "interrupted"

@@ -34,10 +34,11 @@ def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CH
     on_device = lead.rise is not None and lead.rise.memory == "device"
     amounts = [part.rise.amount for part in parts if part.rise and (part.rise.memory == "device") == on_device]
     endings = [part.ending for part in parts]
+    duration_s = max(part.started_unix_s + part.duration_s for part in parts) - start_s
     return replace(
         lead,
         started_unix_s=start_s,
-        duration_s=max(part.started_unix_s + part.duration_s for part in parts) - start_s,
+        duration_s=duration_s,
         ending=max(endings, key=lambda ending: 2 if ending is None else ending.how != "finished"),
         rise=lead.rise and replace(lead.rise, amount=functools.reduce(operator.add, amounts)),
         suspects=tuple(merged_across_ranks(suspect for part in parts for suspect in part.suspects)),
@@ -52,9 +53,10 @@ def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CH
                 for part, name in zip(parts, names, strict=True)
                 for panel in part.timeline.panels
             ),
+            duration_s,
             tuple((at_s + late_s, step) for at_s, step in lead.timeline.step_ticks),
             tuple(replace(s, start_s=s.start_s + late_s, end_s=s.end_s + late_s) for s in lead.timeline.spans),
-            (),
+            step_ends=tuple((at_s + late_s, step) for at_s, step in lead.timeline.step_ends),
         ),
         notes=tuple({note.reason: note for part in parts for note in part.notes}.values()),
         devices=tuple(device for part in parts for device in part.devices),

@@ -24,9 +24,7 @@ class Judgement:
     copies: int = 1  # how many like processes each window stands for
     heap: Trend | None = None
     excuse: Literal["filling", "creep", "bounded", "caching"] | None = None  # why a rise is harmless
-    doubt: Literal["emptied", "beside_bound", "bound_too_large"] | None = (
-        None  # why it may be no leak, however long it lasts
-    )
+    doubt: Literal["emptied", "beside_bound", "bound_too_large", "pool"] | None = None  # why it may be no leak
     censused: Sequence[ProcessLog] = ()  # the processes whose holders may explain it
     place: str = "host"  # as holders' sizes name it
 
@@ -61,6 +59,7 @@ def judge(run: Run) -> list[Judgement]:
     for log in run.processes:
         if _is_worth_judging(log, run):
             for stretch in stretches(log, is_over=run.ending is not None or not _is_present(log.pid, run)):
+                stretch = replace(stretch, is_glimpse=run.manifest.watched_pid is not None)
                 found += _judge_process(run, stretch)
                 if log is leader:
                     found += _judge_from_outside(run, stretch)
@@ -82,7 +81,7 @@ def verdict_of(judgement: Judgement) -> tuple[Verdict, str]:
         return "leak", "leak"
     if not stretch.is_over and shape != "released":
         return "growing", "growing"
-    return "inconclusive", "late" if shape == "rising" else shape
+    return "inconclusive", shape if shape != "rising" else "glimpse" if stretch.is_glimpse else "late"
 
 
 def _is_creep(judgement: Judgement, run: Run) -> bool:
@@ -102,7 +101,7 @@ def _has_lasted(judgement: Judgement, growth: Growth) -> bool:
     is_endless_loop = not last.epochs and (stretch.by_step or last.model_calls >= thresholds.MIN_MODEL_CALLS)
     if lasted_s >= (thresholds.LONG_STRETCH_S if is_endless_loop or stretch.is_over else thresholds.LONG_FIRST_PASS_S):
         return True
-    if not stretch.is_over:
+    if not stretch.is_over or stretch.is_glimpse:
         return False
     if not stretch.by_step and last.steps:
         return lasted_s >= max(thresholds.LASTING_TAIL_SHARE * last.busy_s, thresholds.MIN_BUSY_S)
@@ -129,11 +128,17 @@ def _judge_process(run: Run, stretch: Stretch) -> Iterator[Judgement]:
         yield Judgement(stretch, "host", "worker", _fit_resident_alone(workers), windows, count, censused=logs)
     for index in sorted({device.index for reading in stretch.readings for device in reading.devices}):
         if allocated := stretch.own_series(partial(_device_bytes, index, "allocated_bytes")):
-            fitted = trend.fit(allocated.xs, allocated.ys)
-            judged = Judgement(stretch, "device", stretch.log.role, fitted, censused=[stretch.log], place=f":{index}")
-            reserved = stretch.own_series(partial(_device_bytes, index, "reserved_bytes"))
-            pool = trend.fit(reserved.xs, reserved.ys) if reserved and fitted.growth is None else None
-            yield replace(judged, trend=pool, excuse="caching") if pool and pool.growth else judged
+            yield _judge_device(stretch, index, allocated)
+
+
+def _judge_device(stretch: Stretch, index: int, allocated: Series) -> Judgement:
+    log, place = stretch.log, f":{index}"
+    if log.python is None:  # the driver's figure, which has Paddle's pool in it
+        return Judgement(stretch, "device", log.role, _fit_resident_alone(allocated), doubt="pool", place=place)
+    judged = Judgement(stretch, "device", log.role, trend.fit(allocated.xs, allocated.ys), censused=[log], place=place)
+    reserved = stretch.own_series(partial(_device_bytes, index, "reserved_bytes"))
+    pool = trend.fit(reserved.xs, reserved.ys) if reserved and judged.trend.growth is None else None
+    return replace(judged, trend=pool, excuse="caching") if pool and pool.growth else judged
 
 
 def _judge_from_outside(run: Run, stretch: Stretch) -> Iterator[Judgement]:

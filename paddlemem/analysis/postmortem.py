@@ -47,7 +47,9 @@ class _Inquest:
     def death(self) -> Death | None:
         threads = self._words.threads if self._words else ()
         is_over, hidden = self._run.ending is not None, self._in_loader(self._at_s)
-        if (self._ending and self._ending.how == "finished") or not (is_over or self._pid in self._run.hangs):
+        if (self._ending and self._ending.how in ("finished", "detached")) or not (
+            is_over or self._pid in self._run.hangs
+        ):
             found = None
         elif isinstance(hidden, Failure) and waits_for_dead_loader(threads):
             found, threads = _from_failure(hidden), (ThreadStack("DataLoader", 0, hidden.frames, True), *threads)
@@ -125,6 +127,8 @@ class _Inquest:
         ending, words, how = self._ending, self._words, self._ending.how if self._ending else None
         if how == "interrupt":
             return Diagnosis("interrupted", "interrupted", True, strength=Strength.EVENT)
+        if how == "gone":  # it may as well have finished
+            return found if (found := self._kill(None, self._at_s)).cause == "host-oom" else None
         if how is None and not (words and words.has_vanished):
             return None
         name = (

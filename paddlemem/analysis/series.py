@@ -8,7 +8,7 @@ from functools import cached_property
 
 from paddlemem import trend
 from paddlemem.analysis import thresholds
-from paddlemem.run.reader import ProcessLog, Run
+from paddlemem.run.reader import ProcessLog
 from paddlemem.run.records import CellMark, GroupMemory, MachineSample, Reading, Role
 
 
@@ -26,6 +26,7 @@ class Stretch:
     readings: Sequence[Reading]
     by_step: bool
     is_over: bool
+    is_glimpse: bool = False  # of a process that is watched, so that its share of the whole run is unknown
 
     @cached_property
     def xs(self) -> list[float]:
@@ -89,15 +90,6 @@ class Stretch:
         if len(points) < trend.MIN_POINTS or points[0][0] == points[-1][0]:
             return None
         return Series(*zip(*points, strict=True))
-
-
-def with_unprobed_root(run: Run) -> Run:
-    """A shell script, or a Python that ignores its environment, has no probe. The watcher's samples stand in."""
-    roots = [(sample.at_s, group) for sample in run.samples for group in sample.groups if group.role == "main"]
-    if not roots or any(log.pid == roots[0][1].pid for log in run.processes):
-        return run
-    readings = [Reading(at_s, at_s, False, 0, None, 0, 0, root.private_bytes, None, None, ()) for at_s, root in roots]
-    return replace(run, processes=[*run.processes, ProcessLog(roots[0][1].pid, "main", None, readings=readings)])
 
 
 def stretches(log: ProcessLog, is_over: bool) -> list[Stretch]:

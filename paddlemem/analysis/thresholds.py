@@ -102,3 +102,8 @@ SAME_FAILURE_S = 3.0
 NO_ROOM_SHARE = 0.05
 # The live view warns when the limit is this near.
 LIMIT_WARNING_S = 300.0
+
+# A suspect is gone only if the later run was long enough for it to take this much, or half of what it took before.
+WOULD_SHOW_BYTES = 16 * MIB
+# It may still be there if growth that has no name comes to this share of its rate.
+STILL_THERE_SHARE = 0.5

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from paddlemem.analysis.devices import Device
 from paddlemem.analysis.findings import Line, LineKind, Panel, Timeline
+from paddlemem.analysis.outside import unclaimed_cards
 from paddlemem.run.reader import ProcessLog, Run
 from paddlemem.trend import NEGLIGIBLE_BYTES
 
@@ -27,8 +28,13 @@ def timeline(run: Run, leader: ProcessLog | None, devices: Sequence[Device], mos
         user, card = device.users[0], device.match.card if device.match else None
         total_bytes = card.total_bytes if card else device.room_bytes(user)
         panels.append(Panel(user.place, _lines(_device_series(device), most_points, ranks), total_bytes))
+    for card in unclaimed_cards(run):
+        used = [(each.at_s, each.used_bytes) for each in run.card_samples[card.uuid] if each.used_bytes is not None]
+        lines = _lines({("card", None): [*used, (run.duration_s, used[-1][1])]}, most_points, ranks)
+        panels.append(Panel(f"gpu:{card.index}", lines, card.total_bytes))
     spans = _spread(leader.spans, lambda span: span.start_s) if leader else ()
-    return Timeline(tuple(panels), _step_ticks(leader), spans, _spread(run.cells, lambda cell: cell.at_s))
+    cells, step_ends = _spread(run.cells, lambda cell: cell.at_s), _step_ends(leader)
+    return Timeline(tuple(panels), run.duration_s, _step_ticks(step_ends), spans, cells, step_ends)
 
 
 def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[tuple[LineKind, int | None], _Points]:
@@ -61,7 +67,7 @@ def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[t
 
 def _device_series(device: Device) -> dict[tuple[LineKind, int | None], _Points]:
     series: dict[tuple[LineKind, int | None], _Points] = {}
-    for user in device.users:
+    for user in (user for user in device.users if user.log.python):
         # Between steps a reading falls anywhere in a pass, and would make a comb of the line.
         stepped = {reading.at_s for reading in user.log.readings if reading.at_step}
         first_s, last_s = min(stepped, default=math.inf), max(stepped, default=math.inf)
@@ -121,13 +127,15 @@ def thin(points: _Points, most_points: int) -> _Points:
     return sorted(kept)
 
 
-def _step_ticks(leader: ProcessLog | None) -> tuple[tuple[float, int], ...]:
-    if not leader or not (last := leader.readings[-1]).steps:
-        return ()
-    interval = round_interval(last.steps / _STEP_TICKS)
-    stepped = [r for r in leader.readings if r.at_step and r.step_source == last.step_source]
-    firsts = (next(group) for _, group in itertools.groupby(stepped, key=lambda r: r.steps // max(interval, 1)))
-    return tuple((r.at_s, int(r.steps // max(interval, 1) * max(interval, 1))) for r in firsts if r.steps >= interval)
+def _step_ends(leader: ProcessLog | None) -> tuple[tuple[float, int], ...]:
+    readings = leader.readings if leader else []
+    return tuple((r.at_s, r.steps) for r in readings if r.at_step and r.step_source == readings[-1].step_source)
+
+
+def _step_ticks(step_ends: Sequence[tuple[float, int]]) -> tuple[tuple[float, int], ...]:
+    interval = int(round_interval(max(step_ends[-1][1] / _STEP_TICKS, 1))) if step_ends else 1
+    groups = itertools.groupby(step_ends, key=lambda end: end[1] // interval)
+    return tuple((next(ends)[0], number * interval) for number, ends in groups if number)
 
 
 def round_interval(least: float) -> float:

@@ -15,6 +15,13 @@ def kernel_id(shell: Any) -> str | None:
     return PurePath(connection).stem.removeprefix("kernel-") if connection else None
 
 
+def cell_id(shell: Any) -> str | None:
+    """JupyterLab's id of the running cell, which outlasts edits."""
+    request = getattr(shell, "parent_header", None)
+    found = request.get("metadata", {}).get("cellId") if isinstance(request, dict) else None
+    return found if isinstance(found, str) else None
+
+
 def notebook_path() -> str | None:
     """As it was when the kernel started. Programs that the notebook runs are told it too."""
     return os.environ.get("JPY_SESSION_NAME") or None

@@ -32,9 +32,10 @@ _V2 = _CgroupFiles("memory.max", "memory.current", ("inactive_file", "active_fil
 
 
 class LimitReader:
-    def __init__(self, override_bytes: int | None, root: Path = Path("/")) -> None:
+    def __init__(self, override_bytes: int | None, root: Path = Path("/"), pid: int | None = None) -> None:
+        """Without `pid`, the limit is this process's own."""
         self._override_bytes = override_bytes
-        self._cgroups = list(_memory_cgroups(root))
+        self._cgroups = list(_memory_cgroups(root, pid))
         self._counters = [*(folder / files.events for folder, files in self._cgroups), root / "proc/vmstat"]
 
     def oom_kills(self) -> int | None:
@@ -68,9 +69,9 @@ def _read_cgroup(folder: Path, files: _CgroupFiles, tree_bytes: int) -> Limit | 
     return Limit("cgroup", limit_bytes, max(limit_bytes - used_bytes, 0))
 
 
-def _memory_cgroups(root: Path) -> Iterator[tuple[Path, _CgroupFiles]]:
-    """This process's memory cgroup and each visible parent, since any of them can set the limit."""
-    memberships = re.findall(r"^\d+:([^:]*):(.*)$", _read(root / "proc/self/cgroup"), re.MULTILINE)
+def _memory_cgroups(root: Path, pid: int | None) -> Iterator[tuple[Path, _CgroupFiles]]:
+    """The process's memory cgroup and each visible parent, since any of them can set the limit."""
+    memberships = re.findall(r"^\d+:([^:]*):(.*)$", _read(root / f"proc/{pid or 'self'}/cgroup"), re.MULTILINE)
     paths = {_V1: [p for names, p in memberships if "memory" in names.split(",")]}
     paths[_V2] = [p for names, p in memberships if not names]
     mounts = r"^\S+ \S+ \S+ (\S+) (\S+) .* - (cgroup2?) \S+ (\S+)$"

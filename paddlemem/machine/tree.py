@@ -144,10 +144,8 @@ class TreeSampler:
     def exit_codes(self) -> Iterator[tuple[int, int | None, int]]:
         """The pid, the parent if it is a worker, and the exit code of each process that has not been collected yet."""
         for process, member in self._members.items():
-            fields = _proc_text(process, "stat").rpartition(") ")[2].split()
-            if fields[:1] == ["Z"] and len(fields) > _EXIT_CODE_FIELD:
-                worker_of = member.group_pid if member.role == "worker" else None
-                yield process.pid, worker_of, os.waitstatus_to_exitcode(int(fields[_EXIT_CODE_FIELD]))
+            if (code := uncollected_exit_code(process)) is not None:
+                yield process.pid, member.group_pid if member.role == "worker" else None, code
 
     def left_behind(self) -> tuple[list[psutil.Process], set[int]]:
         """The workers whose parent has died, and the pids of those and of all processes that have ended."""
@@ -210,6 +208,12 @@ class TreeSampler:
                 if not path.startswith(self._run_path):
                     sizes[inode] = max(sizes.get(inode, 0), int(end, 16) - int(start, 16))
         return sum(sizes.values())
+
+
+def uncollected_exit_code(process: psutil.Process) -> int | None:
+    fields = _proc_text(process, "stat").rpartition(") ")[2].split()
+    has_code = fields[:1] == ["Z"] and len(fields) > _EXIT_CODE_FIELD
+    return os.waitstatus_to_exitcode(int(fields[_EXIT_CODE_FIELD])) if has_code else None
 
 
 def _is_alive(process: psutil.Process) -> bool:

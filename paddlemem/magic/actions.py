@@ -9,7 +9,8 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from paddlemem.api import diagnose
+from paddlemem.api import diagnose, diff
+from paddlemem.diff_result import Diff
 from paddlemem.display.screens import write_text
 from paddlemem.errors import PaddlememError, message_of
 from paddlemem.log_result import LogDiagnosis
@@ -28,6 +29,7 @@ _HELP = """Profile memory while Paddle trains.
     %paddlemem start [options]    record across cells
     %paddlemem stop               finish that recording, and return its result
     %paddlemem last               return the latest result, also after the kernel has died
+    %paddlemem diff BEFORE AFTER  compare two run folders
     %paddlemem top [N]            show the N variables that hold the most memory now
     %paddlemem free               release what the last traceback and Out hold
     %%paddlemem diagnose          explain the crash log that is pasted below this line
@@ -89,13 +91,14 @@ class Magics:
             _NEXT_CELL: lambda: recording.await_cell(_options(flags[1:]), "".join(flags[:1])),
             "top": lambda: self._top(flags),
             "diagnose": lambda: _diagnose(flags, cell),
+            "diff": lambda: _diff(flags),
             "doctor": lambda: _doctor(flags),
         }
         bare: dict[str, Callable[[], object]] = {"stop": self._stop, "last": recording.last, "free": self._free}
         if act := (with_flags if flags else with_flags | bare).get(action):
             return act()
         raise PaddlememError(
-            "write start, stop, last, top, free, diagnose or doctor after %paddlemem, "
+            "write start, stop, last, diff, top, free, diagnose or doctor after %paddlemem, "
             "or put %%paddlemem on a cell's first line"
         )
 
@@ -139,6 +142,14 @@ def _diagnose(flags: list[str], cell: str | None) -> LogDiagnosis:
     if (arguments.log is None) == (cell is None):
         raise PaddlememError("paste a log below %%paddlemem diagnose, or name one: %paddlemem diagnose LOG")
     return diagnose(Path(arguments.log) if cell is None else cell, lang=arguments.lang)
+
+
+def _diff(flags: list[str]) -> Diff:
+    parser = Parser("%paddlemem diff", add_help=False)
+    parser.add_argument("before", metavar="BEFORE")
+    parser.add_argument("after", metavar="AFTER")
+    add_language_flag(parser)
+    return diff(**vars(parser.parse_args(flags)))
 
 
 def _doctor(flags: list[str]) -> None:

@@ -90,6 +90,10 @@ class RunFolder:
     def summary(self) -> Path:
         return self.path / "summary.json"
 
+    @property
+    def captures(self) -> Path:
+        return self.path / "captures"
+
     @functools.cached_property
     def scratch(self) -> Path:
         """Working files of a run in progress. The folder's presence is what says that recording is on."""

@@ -207,7 +207,7 @@ def read_run(folder: RunFolder, within: Path | None = None) -> Run:
     silent_s = time.time() - last_write
     is_abandoned = silent_s > (_SILENT_WITHOUT_OWNER_S if is_gone(folder.manifest.owner) else _ABANDONED_AFTER_S)
     if run.ending is None and (is_abandoned or not folder.scratch.exists()):
-        run.ending = records.Ending(run.duration_s, "lost")
+        run.ending = records.Ending(run.duration_s, "gone" if run.manifest.watched_pid else "lost")
     if run.ending and is_abandoned:
         # The watcher died too, before it could take these in.
         found = (remains.last_words(True, within) for remains in Remains.all_in(folder.scratch))

@@ -11,6 +11,8 @@ Phase = Literal["data", "forward", "backward", "optimizer", "program", "evaluati
 OpPhase = Literal["data", "forward", "backward", "optimizer"]
 BlockLabel = Literal["parameters", "gradients", "optimizer", "input"]
 LimitSource = Literal["option", "cgroup", "ram"]
+# "lost": nobody lived to tell. A watched process is "gone" if its status is unknown, and "detached" if it goes on.
+How = Literal["finished", "exception", "interrupt", "exit", "signal", "lost", "gone", "detached"]
 HolderKind = Literal[
     "container", "cache", "value", "small", "view", "graph", "hook", "exception", "figure", "queue", "thread", "cycle",
     "loader", "program", "retrace", "onednn", "allocator", "extension", "shm", "output", "traceback", "copy_on_write",
@@ -39,6 +41,9 @@ class Manifest:
     owner: str | None = None  # tells on the same machine whether the process that started the run is still there
     notebook: str | None = None  # the path of the one that it was started from
     kernel: str | None = None  # Jupyter's id
+    cell: str | None = None  # JupyterLab's id
+    keep_captures: bool = False
+    watched_pid: int | None = None  # given where the root was started without paddlemem
 
 
 @dataclass(frozen=True)
@@ -423,7 +428,7 @@ class Leftovers:
 @dataclass(frozen=True)
 class Ending:
     at_s: float
-    how: Literal["finished", "exception", "interrupt", "exit", "signal", "lost"]
+    how: How
     detail: str = ""  # the exception's type, the exit code or the signal's name
 
 

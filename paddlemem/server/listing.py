@@ -44,6 +44,7 @@ class Listing:
     def __init__(self, root: Path) -> None:
         self._root = Root(root)
         self._known: dict[Path, _Known] = {}
+        self._notebooks: dict[str, str] = {}
         self._analyst = ThreadPoolExecutor(1, "paddlemem-analysis")
 
     def runs(self, lang: str | None, notebooks: dict[str, str]) -> dict[str, Any]:
@@ -51,12 +52,13 @@ class Listing:
 
         `notebooks` are the paths of those that have a kernel, by its id. They tell of one that was renamed.
         """
+        self._notebooks |= notebooks  # remembered, since a kernel that is shut down tells no more
         self._known = {path: self._current(path) for path in self._root.find_runs(notebooks.values())}
         runs = [(known, known.folder) for known in self._known.values() if known.folder]
         runs.sort(key=lambda pair: (pair[0].is_live, pair[1].manifest.started_unix_s), reverse=True)
         for known, folder in runs[:_MOST_RUNS]:
             self._analyse_if_needed(known, folder)
-        entries = [self._entry(known, folder, lang, notebooks) for known, folder in runs[:_MOST_RUNS]]
+        entries = [self._entry(known, folder, lang) for known, folder in runs[:_MOST_RUNS]]
         return {"now_unix_s": time.time(), "runs": entries, "older": len(runs) - len(entries)}
 
     def report(self, path: str, lang: str | None) -> bytes:
@@ -113,7 +115,7 @@ class Listing:
             raise PaddlememError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
         return done.stdout
 
-    def _entry(self, known: _Known, folder: RunFolder, lang: str | None, notebooks: dict[str, str]) -> dict[str, Any]:
+    def _entry(self, known: _Known, folder: RunFolder, lang: str | None) -> dict[str, Any]:
         manifest = folder.manifest
         summary = known.summaries.get(lang or manifest.lang) or known.summaries.get("en")
         places = [place for lead in (summary.leads if summary else ()) for place in (lead.kept_at, lead.allocated_at)]
@@ -122,7 +124,8 @@ class Listing:
             "path": folder.path.relative_to(self._root.path).as_posix(),
             "name": manifest.name,
             "started_unix_s": manifest.started_unix_s,
-            "notebook": notebooks.get(manifest.kernel or "", notebook),
+            "notebook": self._notebooks.get(manifest.kernel or "", notebook),
+            "cell": manifest.cell,
             "summary": summary and asdict(summary),
             "is_unreadable": summary is None and known.analysed_unix_s > 0,
             "files": {place.file: path for place in places if place and (path := self._file(place, folder))},

@@ -21,7 +21,7 @@ from paddlemem.view.crash_words import Crash, explain_log
 from paddlemem.view.messages import Messages
 from paddlemem.view.wording import put_into_words
 
-_FORMAT = 1
+FORMAT = 1
 
 
 def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
     overhead_bytes = sum(r.amount.grown_bytes for r in findings.remainders if r.kind in ("overhead", "fragmentation"))
     unexplained_bytes = sum(r.amount.grown_bytes for r in findings.remainders) - overhead_bytes
     return {
-        "format": _FORMAT,
+        "format": FORMAT,
         "name": findings.name,
         "verdict": findings.verdict,
         "summary": words.headline,
@@ -37,8 +37,8 @@ def as_json(findings: Findings, say: Messages) -> dict[str, Any]:
         "duration_s": round(findings.duration_s, 3),
         "growth": rise and {"memory": rise.memory, "phase": rise.phase, **_amount(rise.amount)},
         "forecast": _forecast(rise.forecast) if rise and rise.forecast else None,
-        "suspects": [_suspect(suspect) for suspect in findings.suspects],
-        "bounded": [_suspect(row) for row in findings.bounded],
+        "suspects": [suspect_as_json(suspect) for suspect in findings.suspects],
+        "bounded": [suspect_as_json(row) for row in findings.bounded],
         "overhead_bytes": overhead_bytes if rise else None,
         "unexplained_bytes": unexplained_bytes if rise else None,
         "peak_bytes": findings.peak_bytes,
@@ -67,7 +67,7 @@ def _forecast(forecast: Forecast) -> dict[str, float | None]:
     return {**vars(forecast), "earliest_s": round(forecast.earliest_s, 1), "latest_s": round(forecast.latest_s, 1)}
 
 
-def _suspect(suspect: Suspect) -> dict[str, Any]:
+def suspect_as_json(suspect: Suspect) -> dict[str, Any]:
     stack, holder = suspect.stack, suspect.holder
     return {
         "memory": suspect.memory,
@@ -90,16 +90,15 @@ def _suspect(suspect: Suspect) -> dict[str, Any]:
 def _device(device: DeviceUse) -> dict[str, Any]:
     card, is_split = device.card, device.context_bytes is not None
     tenants = [{"pid": t.pid, "name": t.name, "used_bytes": t.used_bytes} for t in device.neighbours or ()]
+    pool = {"peak_allocated": device.highest_bytes, "reserved": device.reserved_bytes, "context": device.context_bytes}
     return {
         "place": device.place,
         "card": card
         and {"index": card.index, "name": card.name or None, "uuid": card.uuid, "certain": not device.is_guess},
         "total_bytes": card and card.total_bytes,
         "room_bytes": device.room_bytes,
-        "peak_allocated_bytes": device.highest_bytes,
         "used_bytes": device.used_bytes,
-        "reserved_bytes": device.reserved_bytes,
-        "context_bytes": device.context_bytes,
+        **{f"{name}_bytes": None if device.is_from_outside else size for name, size in pool.items()},
         "others_bytes": device.rest_bytes if is_split else None,
         "tenants": None if device.neighbours is None else tenants,
     }
@@ -152,7 +151,8 @@ def _place(frame: Frame) -> dict[str, Any]:
 def _ending(findings: Findings, crash: Crash | None) -> dict[str, Any] | None:
     death = findings.death
     if not (death and crash):
-        return {"cause": "none", "certain": True, "facts": {}} if findings.ending else None
+        ending = findings.ending
+        return {"cause": "none", "certain": ending.how not in ("gone", "detached"), "facts": {}} if ending else None
     left = death.leftovers
     return {
         **_diagnosis(death.diagnosis, crash),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from paddlemem.analysis.findings import Findings, Line, LineKind, Panel
+from paddlemem.analysis.findings import Line, LineKind, Panel, Timeline
 from paddlemem.view import units
 from paddlemem.view.messages import Messages
 
@@ -28,6 +28,8 @@ _LINE_COLOURS: dict[LineKind, str] = {
     "run": "#30a46c",
     "others": "#ef7d1a",
     "rest": "#ef7d1a",
+    "before": "#ef7d1a",
+    "after": "#2f81f7",
 }
 USE_COLOURS = {
     "parameters": "#8db9f5",
@@ -55,10 +57,10 @@ class Scale:
     top: float  # in units
 
 
-def time_scale(findings: Findings) -> Scale:
-    ends_s = [line.times_s[-1] for panel in findings.timeline.panels for line in panel.lines]
-    length_s = max(findings.duration_s, _SHORTEST_AXIS_S, *ends_s)
-    unit, seconds = units.time_unit(length_s / 2.5)
+def time_scale(timeline: Timeline) -> Scale:
+    ends_s = [line.times_s[-1] for panel in timeline.panels for line in panel.lines]
+    length_s = max(timeline.duration_s, _SHORTEST_AXIS_S, *ends_s)
+    unit, seconds = ("steps", 1) if timeline.is_by_step else units.time_unit(length_s / 2.5)
     return Scale(unit, seconds, length_s / seconds)
 
 
@@ -95,18 +97,18 @@ def line_style(line: Line, say: Messages) -> tuple[str, str, bool]:
     return name, _LINE_COLOURS[line.kind], line.kind in _DASHED
 
 
-def step_labels(findings: Findings, say: Messages) -> list[tuple[float, str]]:
-    labels = [(at_s, say("chart.step", step=f"{step:,}")) for at_s, step in findings.timeline.step_ticks]
-    return [(at_s, label) for at_s, label in _spaced(labels, findings, _STEP_LABEL_GAP_SHARE) if label]
+def step_labels(timeline: Timeline, say: Messages) -> list[tuple[float, str]]:
+    labels = [(at_s, say("chart.step", step=f"{step:,}")) for at_s, step in timeline.step_ticks]
+    return [(at_s, label) for at_s, label in _spaced(labels, timeline, _STEP_LABEL_GAP_SHARE) if label]
 
 
-def cell_labels(findings: Findings) -> list[tuple[float, str]]:
-    return _spaced([(cell.at_s, cell.label) for cell in findings.timeline.cells], findings, _CELL_LABEL_GAP_SHARE)
+def cell_labels(timeline: Timeline) -> list[tuple[float, str]]:
+    return _spaced([(cell.at_s, cell.label) for cell in timeline.cells], timeline, _CELL_LABEL_GAP_SHARE)
 
 
-def _spaced(labels: list[tuple[float, str]], findings: Findings, gap_share: float) -> list[tuple[float, str]]:
+def _spaced(labels: list[tuple[float, str]], timeline: Timeline, gap_share: float) -> list[tuple[float, str]]:
     """Blanks each label that would run into the next: of cells close together, the last is the one that ran long."""
-    scale, next_s, spaced = time_scale(findings), math.inf, []
+    scale, next_s, spaced = time_scale(timeline), math.inf, []
     for at_s, label in reversed(labels):
         has_room = next_s - at_s >= gap_share * scale.top * scale.per_unit
         spaced.append((at_s, label if has_room else ""))

@@ -3,7 +3,7 @@
 import html
 from typing import Any
 
-from paddlemem.analysis.findings import Findings, FlameNode, Panel
+from paddlemem.analysis.findings import FlameNode, Panel, Timeline
 from paddlemem.view import chart, units
 from paddlemem.view.messages import Messages
 from paddlemem.view.wording import place
@@ -24,9 +24,9 @@ CONFIG = {
 }
 
 
-def timeline_figure(findings: Findings, say: Messages) -> Figure:
-    timeline, scale = findings.timeline, chart.time_scale(findings)
-    count, steps = len(timeline.panels), chart.step_labels(findings, say)
+def timeline_figure(timeline: Timeline, say: Messages) -> Figure:
+    scale = chart.time_scale(timeline)
+    count, steps = len(timeline.panels), chart.step_labels(timeline, say)
     layout: dict[str, Any] = {
         **base_layout(count * _PANEL_HEIGHT + 90, {"l": 70, "r": 34, "t": 46, "b": 44}),
         "uirevision": "kept",
@@ -70,7 +70,7 @@ def timeline_figure(findings: Findings, say: Messages) -> Figure:
         traces = _add_panel(layout, panel, axis, scale, say)
         data += [{**trace, "showlegend": trace["name"] not in named} for trace in traces]
         layout[f"yaxis{axis}"]["domain"] = [max(top - (1 + _PANEL_GAP) / count + _PANEL_GAP, 0), top]
-    data += _add_marks(layout, findings, scale, say)
+    data += _add_marks(layout, timeline, scale, say)
     return {"data": data, "layout": layout, "config": CONFIG}
 
 
@@ -160,11 +160,11 @@ def _add_panel(layout: dict[str, Any], panel: Panel, axis: str, time: chart.Scal
     return traces
 
 
-def _add_marks(layout: dict[str, Any], findings: Findings, time: chart.Scale, say: Messages) -> list[Figure]:
+def _add_marks(layout: dict[str, Any], timeline: Timeline, time: chart.Scale, say: Messages) -> list[Figure]:
     full_height = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
     legend = []
     for phase, colour in chart.SPAN_COLOURS.items():
-        spans = [span for span in findings.timeline.spans if span.phase == phase]
+        spans = [span for span in timeline.spans if span.phase == phase]
         for span in spans:
             x0, x1 = (round(at_s / time.per_unit, 4) for at_s in (span.start_s, span.end_s))
             paint = {"fillcolor": colour, "opacity": chart.SPAN_OPACITY[phase], "line": {"color": colour, "width": 1}}
@@ -174,7 +174,7 @@ def _add_marks(layout: dict[str, Any], findings: Findings, time: chart.Scale, sa
             legend.append(
                 {"x": [None], "y": [None], "mode": "markers", "name": say(f"short.{phase}"), "marker": marker}
             )
-    for at_s, label in chart.cell_labels(findings):
+    for at_s, label in chart.cell_labels(timeline):
         x = round(at_s / time.per_unit, 4)
         line = {"color": chart.TEXT, "width": 1, "dash": "dot"}
         layout["shapes"].append({"type": "line", "x0": x, "x1": x, "line": line, **full_height})

@@ -1,6 +1,6 @@
 """What JupyterLab's panel shows of a run."""
 
-from paddlemem.analysis.findings import Findings, Suspect
+from paddlemem.analysis.findings import LINES_OF, Findings, Suspect
 from paddlemem.analysis.series import interpolate
 from paddlemem.run.records import Frame
 from paddlemem.view import units
@@ -9,6 +9,7 @@ from paddlemem.view.summary import Lead, Place, Summaries, Summary
 from paddlemem.view.wording import Row, forecast_of, put_into_words
 
 _LEVELS = 60
+_ASKED_TO_STOP = ("interrupted", "SIGTERM")
 _ORDINARY_CAUSES = ("other-crash", "data-error", "interrupted")
 
 
@@ -39,9 +40,10 @@ def _summary(findings: Findings, say: Messages) -> Summary:
 
 def _is_alarming(findings: Findings) -> bool:
     how = findings.ending.how if findings.ending else None
-    if findings.death is None or how == "interrupt":
+    diagnosis = findings.death.diagnosis if findings.death else None
+    # Jupyter sends SIGTERM when the user restarts a kernel that is deep in native code.
+    if diagnosis is None or how == "interrupt" or (diagnosis.cause, diagnosis.facts.signal) == _ASKED_TO_STOP:
         return False
-    diagnosis = findings.death.diagnosis
     return diagnosis.cause not in _ORDINARY_CAUSES or how in ("lost", "signal") or bool(diagnosis.facts.signal)
 
 
@@ -56,10 +58,9 @@ def _place(frame: Frame | None) -> Place | None:
 
 def _levels(findings: Findings) -> tuple[int, ...]:
     """Of the memory that grows, or else of all the RAM."""
-    lines = [line for panel in findings.timeline.panels for line in panel.lines]
     memory = findings.rise.memory if findings.rise else "host"
-    kinds = {"device": ("allocated",), "shm": ("shm",), "host": ("total", "main", "child")}[memory]
-    line = max((each for each in lines if each.kind in kinds), key=lambda each: max(each.values_bytes), default=None)
+    lines = filter(None, (panel.largest(*LINES_OF[memory]) for panel in findings.timeline.panels))
+    line = max(lines, key=lambda each: max(each.values_bytes), default=None)
     if line is None:
         return ()
     top = max(*line.values_bytes, 1)

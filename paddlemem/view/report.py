@@ -24,13 +24,13 @@ def render_report(runs: Sequence[Run], lang: str, share: bool) -> str:
         say=say,
         name=findings.name,
         words=put_into_words(findings, say),
-        svg_base64=svg_base64(findings, say),
+        svg_base64=svg_base64(findings.timeline, say),
         figures={
-            "timeline": figures.timeline_figure(findings, say),
+            "timeline": figures.timeline_figure(findings.timeline, say),
             **{name: figures.flame_figure(nodes, say) for name, nodes in flames.items() if nodes},
         },
         steps=[step_drawing(peak, say, _MOST_OPS) for peak in findings.step_peaks],
         steps_source=steps_source(),
         swatches=[("report.your_code", figures.USER_COLOUR), ("report.library_code", figures.LIBRARY_COLOUR)],
-        plotly_source=plotly_source().replace("</script", "<\\/script"),
+        plotly_source=plotly_source(),
     )

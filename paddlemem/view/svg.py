@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
-from paddlemem.analysis.findings import Findings, Panel
+from paddlemem.analysis.findings import Panel, Timeline
 from paddlemem.analysis.timeline import round_interval
 from paddlemem.view import chart
 from paddlemem.view.messages import Messages
@@ -16,19 +16,19 @@ _TOP, _PANEL_HEIGHT, _PANEL_GAP, _LEGEND_ROW = 26, 200, 22, 20
 _LETTER_WIDTH = 6.6
 
 
-def svg_base64(findings: Findings, say: Messages) -> str:
-    return base64.b64encode(render_svg(findings, say).encode()).decode()
+def svg_base64(timeline: Timeline, say: Messages) -> str:
+    return base64.b64encode(render_svg(timeline, say).encode()).decode()
 
 
-def render_svg(findings: Findings, say: Messages) -> str:
-    timeline, scale = findings.timeline, chart.time_scale(findings)
+def render_svg(timeline: Timeline, say: Messages) -> str:
+    scale = chart.time_scale(timeline)
 
     def x_of(at_s: float) -> float:
         return round(_LEFT + (_RIGHT - _LEFT) * at_s / scale.per_unit / scale.top, 1)
 
     tops = [_TOP + index * (_PANEL_HEIGHT + _PANEL_GAP) for index in range(len(timeline.panels))]
     bottom = tops[-1] + _PANEL_HEIGHT
-    legend = _legend(findings, say, bottom + 2 * _LEGEND_ROW)
+    legend = _legend(timeline, say, bottom + 2 * _LEGEND_ROW)
     return render(
         "chart.svg",
         chart=chart,
@@ -39,10 +39,10 @@ def render_svg(findings: Findings, say: Messages) -> str:
         top=_TOP,
         bottom=bottom,
         panels=[_panel(panel, top, x_of, say) for panel, top in zip(timeline.panels, tops, strict=True)],
-        times=[(x_of(t * scale.per_unit), say(f"unit.{scale.unit}", n=f"{t:g}")) for t in _ticks(scale.top, 8)],
-        steps=[(x_of(at_s), label) for at_s, label in chart.step_labels(findings, say)],
+        times=[(x_of(t * scale.per_unit), say(f"unit.{scale.unit}", n=f"{t:,.10g}")) for t in _ticks(scale.top, 8)],
+        steps=[(x_of(at_s), label) for at_s, label in chart.step_labels(timeline, say)],
         spans=[(x_of(s.start_s), x_of(s.end_s), s.phase) for s in timeline.spans if s.phase in chart.SPAN_COLOURS],
-        cells=[(x_of(at_s), label) for at_s, label in chart.cell_labels(findings)],
+        cells=[(x_of(at_s), label) for at_s, label in chart.cell_labels(timeline)],
         legend=legend,
     )
 
@@ -69,8 +69,7 @@ def _panel(panel: Panel, top: int, x_of: Callable[[float], float], say: Messages
     }
 
 
-def _legend(findings: Findings, say: Messages, y: int) -> list[dict[str, Any]]:
-    timeline = findings.timeline
+def _legend(timeline: Timeline, say: Messages, y: int) -> list[dict[str, Any]]:
     styles = [(*chart.line_style(line, say), 2) for panel in timeline.panels for line in panel.lines]
     phases = {span.phase for span in timeline.spans}
     styles += [(say(f"short.{p}"), colour, False, 9) for p, colour in chart.SPAN_COLOURS.items() if p in phases]

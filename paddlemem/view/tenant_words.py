@@ -31,7 +31,9 @@ def card_sections(devices: Sequence[DeviceUse], say: Messages) -> tuple[Section,
 def _section(device: DeviceUse, card: Card, say: Messages) -> Section:
     is_split = device.context_bytes is not None
     rows = [(say("card.reserved"), units.size(device.reserved_bytes), "")]
-    if is_split:
+    if device.is_from_outside:
+        rows = [(say("line.run"), units.size(device.reserved_bytes), "")]
+    elif is_split:
         rows.append((say("card.context"), _size(device.context_bytes, say), ""))
     rows.append((say("card.others" if is_split else "line.rest"), _size(device.rest_bytes, say), ""))
     rows += [("", _size(t.used_bytes, say), _tenant(t, say)) for t in (device.neighbours or ())[:_MOST_LISTED]]

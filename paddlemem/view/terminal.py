@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from paddlemem.analysis.findings import Findings, Line
+from paddlemem.analysis.findings import Findings, Line, Timeline
 from paddlemem.analysis.series import interpolate
 from paddlemem.view import chart, units
 from paddlemem.view.crash_words import Crash
@@ -27,8 +27,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def render_summary(findings: Findings, say: Messages, report: str | None) -> str:
     words = put_into_words(findings, say)
-    sections = [_section_text(section) for section in words.cards]
-    sections += [_section_text(section, most_tables=1) for section in words.steps if findings.devices]
+    sections = [section_text(section) for section in words.cards]
+    sections += [section_text(section, most_tables=1) for section in words.steps if findings.devices]
     last_lines = [*filter(None, [words.peak]), *([f"{say('report.at')} {report}"] if report else [])]
     crash = crash_text(words.crash, with_all_stacks=False) if words.crash else ""
     return join_blocks(crash, *_summary_blocks(findings, words, say), *sections, "\n".join(last_lines))
@@ -42,7 +42,7 @@ def render_whole(findings: Findings, say: Messages) -> str:
         if row.stack:
             frames = [f"  {place(f)} {f.function}" + (f"\n      {f.source}" if f.source else "") for f in row.stack]
             blocks.append("\n".join([f"{say('report.stack')}: {row.place}", *frames]))
-    blocks += map(_section_text, (*words.cards, *words.steps))
+    blocks += map(section_text, (*words.cards, *words.steps))
     if words.peak_lines:
         blocks.append(
             f"{say('peak.lines')}\n{text_table((size, at, source or '') for size, at, source in words.peak_lines)}"
@@ -64,15 +64,6 @@ def crash_text(crash: Crash, with_all_stacks: bool) -> str:
 
 
 def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[str]:
-    sparks = [
-        (
-            f"{chart.panel_title(panel, say)}: {chart.line_style(line, say)[0]}",
-            _spark(line, findings.duration_s),
-            say("range", low=units.size(min(line.values_bytes)), high=units.size(max(line.values_bytes))),
-        )
-        for panel in findings.timeline.panels
-        for line in panel.lines
-    ]
     rows = [
         (
             f"{row.rate}\n{row.total}",
@@ -87,7 +78,7 @@ def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[s
     ranks = text_table([rank_headings, *(cells for cells, _ in words.ranks)]) if words.ranks else ""
     return [
         verdict,
-        text_table(sparks),
+        spark_table(findings.timeline, say),
         text_table([headings, *rows]) if rows else "",
         words.footnote,
         ranks,
@@ -95,7 +86,7 @@ def _summary_blocks(findings: Findings, words: Wording, say: Messages) -> list[s
     ]
 
 
-def _section_text(section: Section, most_tables: int | None = None) -> str:
+def section_text(section: Section, most_tables: int | None = None) -> str:
     tables = [text_table([table.headings, *table.rows]) for table in section.tables[:most_tables]]
     return "\n".join([section.summary, *section.sentences, "\n\n".join(tables)])
 
@@ -111,10 +102,23 @@ def _story(row: Row, say: Messages) -> str:
     return "\n".join(filter(None, [*lines, row.advice]))
 
 
-def _spark(line: Line, duration_s: float) -> str:
-    low = min(line.values_bytes)
-    swing = max(max(line.values_bytes) - low, _FULL_SWING_BYTES)
-    step_s = duration_s / (_SPARK_LENGTH - 1)
+def spark_table(timeline: Timeline, say: Messages, on_one_scale: bool = False) -> str:
+    length_s = max([timeline.duration_s, *(line.times_s[-1] for panel in timeline.panels for line in panel.lines)])
+    return text_table(
+        (
+            f"{chart.panel_title(panel, say)}: {chart.line_style(line, say)[0]}",
+            _spark(line, length_s, panel.lines if on_one_scale else [line]),
+            say("range", low=units.size(min(line.values_bytes)), high=units.size(max(line.values_bytes))),
+        )
+        for panel in timeline.panels
+        for line in panel.lines
+    )
+
+
+def _spark(line: Line, length_s: float, scaled_with: Sequence[Line]) -> str:
+    low = min(min(each.values_bytes) for each in scaled_with)
+    swing = max(_FULL_SWING_BYTES, *(max(each.values_bytes) - low for each in scaled_with))
+    step_s = length_s / (_SPARK_LENGTH - 1)
     return "".join(
         _BARS[round((interpolate(line.times_s, line.values_bytes, at_s) - low) / swing * (len(_BARS) - 1))]
         if line.times_s[0] - step_s <= at_s <= line.times_s[-1] + step_s
@@ -123,12 +127,12 @@ def _spark(line: Line, duration_s: float) -> str:
     )
 
 
-def text_table(rows: Iterable[Sequence[str]]) -> str:
+def text_table(rows: Iterable[Sequence[str]], may_wrap: bool = True) -> str:
     table = Table.grid(padding=(0, 3))
     for row in rows:
         table.add_row(*(Text(_printable(value), overflow="fold") for value in row))
     text = io.StringIO()
-    Console(file=text, width=_WIDTH, color_system=None, force_jupyter=False).print(table)
+    Console(file=text, width=_WIDTH if may_wrap else 2**13, color_system=None, force_jupyter=False).print(table)
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 

@@ -69,7 +69,7 @@ def put_into_words(findings: Findings, say: Messages) -> Wording:
         headline=say("verdict.watching")
         if state == "watching"
         else say.join(headline(findings, say), _odd_ranks(findings, say)),
-        rows=(*(_suspect_row(suspect, say) for suspect in named), *remainders),
+        rows=(*(suspect_row(suspect, say) for suspect in named), *remainders),
         footnote=say("census.sampled") if named and any(census.was_sampled for census in findings.censuses) else "",
         ranks=tuple((_rank_cells(rank, say), bool(rank.differs)) for rank in findings.ranks),
         notes=notes,
@@ -93,14 +93,9 @@ def headline(findings: Findings, say: Messages) -> str:
     if findings.verdict == "stable":
         no_leak = say("verdict.stable" if findings.ending else "verdict.stable_so_far", extent=extent)
         return say.join(no_leak, say(f"stable.{findings.reason}"))
-    key, death = f"verdict.{findings.reason}", findings.death
+    key = f"verdict.{findings.reason}"
     # Asking for a longer run makes no sense.
-    if (
-        findings.verdict == "inconclusive"
-        and death
-        and death.diagnosis.cause != "interrupted"
-        and not findings.suspects
-    ):
+    if findings.verdict == "inconclusive" and findings.has_failed and not findings.suspects:
         return say("verdict.died_early")
     if rise is None:
         return say(key, extent=extent, steps=thresholds.MIN_STEPS, seconds=f"{thresholds.MIN_BUSY_S:g}")
@@ -108,7 +103,7 @@ def headline(findings: Findings, say: Messages) -> str:
     if findings.suspects and (rerun := findings.suspects[0].rerun):
         left_bytes = sum(each.amount.grown_bytes for each in findings.suspects if each.rerun == rerun)
         return say(key, cell=rerun.cell, size=units.size(left_bytes / rerun.count), memory=say(f"memory.{rise.memory}"))
-    rate, grown = _rate(rise.amount, say), units.size(rise.amount.grown_bytes)
+    rate, grown = rate_of(rise.amount, say), units.size(rise.amount.grown_bytes)
     verdict = say(key, rate=rate, grown=grown, memory=say(f"memory.{rise.memory}"), during=during)
     return say.join(verdict, _forecast(findings, say))
 
@@ -155,7 +150,7 @@ def _forecast(findings: Findings, say: Messages) -> str | None:
     return say("forecast.ended" if findings.ending else "forecast", limit=limit, time=when, near=near)
 
 
-def _rate(amount: Amount, say: Messages) -> str:
+def rate_of(amount: Amount, say: Messages) -> str:
     if amount.bytes_per_step is None:
         return say("rate.second", size=units.size(amount.bytes_per_s))
     return say("rate.step", size=units.size(amount.bytes_per_step))
@@ -163,10 +158,10 @@ def _rate(amount: Amount, say: Messages) -> str:
 
 def _figures(amount: Amount, memory: str, process: str, say: Messages) -> tuple[str, str, str]:
     where = say("where", memory=say(f"memory.{memory}"), process=say(f"process.{process}"))
-    return _rate(amount, say), say("growth.total", size=units.size(amount.grown_bytes)), where
+    return rate_of(amount, say), say("growth.total", size=units.size(amount.grown_bytes)), where
 
 
-def _suspect_row(suspect: Suspect, say: Messages) -> Row:
+def suspect_row(suspect: Suspect, say: Messages) -> Row:
     frame = suspect.allocated_at or (suspect.stack[-1] if suspect.stack else None)
     holder, kept_at, rerun = suspect.holder, suspect.kept_at, suspect.rerun
     rate, total, where = _figures(suspect.amount, suspect.memory, suspect.process, say)

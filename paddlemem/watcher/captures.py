@@ -1,4 +1,4 @@
-"""Has each finished capture reduced to a record, and deletes it."""
+"""Has each finished capture reduced to a record, and deletes it unless it is to be kept."""
 
 import subprocess
 import threading
@@ -27,10 +27,10 @@ class Captures:
             for capture in waiting_captures(self._folder.scratch):
                 info = CaptureInfo.load(capture)
                 if info.closed or is_last_round or not ProcessHandle(info.pid).is_alive():
-                    self._reduce(capture)
+                    self._reduce(capture, is_kept=self._folder.manifest.keep_captures and info.tracer == "memray")
                     info_path(capture).unlink(missing_ok=True)
 
-    def _reduce(self, capture: Path) -> None:
+    def _reduce(self, capture: Path, is_kept: bool) -> None:
         if not capture.exists():
             return
         with spawn("paddlemem.watcher.reduce", self._folder, capture) as reducer:
@@ -39,6 +39,9 @@ class Captures:
             except subprocess.TimeoutExpired:
                 reducer.kill()
                 output = b""
+        if is_kept and not reducer.returncode:
+            self._folder.captures.mkdir(exist_ok=True)
+            capture.replace(self._folder.captures / f"{capture.stem}.bin")
         capture.unlink(missing_ok=True)
         if reducer.returncode:
             self._note("capture_unreadable", "")

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 
 from paddlemem.machine.nvml import Nvml
+from paddlemem.machine.stranger import environment_of
 from paddlemem.pace import TimeShare
 from paddlemem.run.cards import choice_in, visible_cards
 from paddlemem.run.folder import Journal, RunFolder
@@ -25,7 +26,8 @@ class CardSampler:
         self.has_begun = threading.Event()
         self.logs: Sequence[ProcessLog] = ()
         self._folder, self._journal, self._our_pids = folder, journal, our_pids
-        self._choice = choice_in(os.environ)
+        watched_pid = folder.manifest.watched_pid
+        self._choice = choice_in(environment_of(watched_pid) if watched_pid else os.environ)
         self._written: dict[str, CardSample] = {}
         self._highest: dict[str, CardSample] = {}
 
@@ -47,7 +49,9 @@ class CardSampler:
             self._journal.write(sample)
 
     def _cards_in_use(self, cards: Sequence[Card]) -> Collection[Card]:
-        """The default card until one is used. Where a number's card is only a guess, all of them."""
+        """The default card until one is used. Where a number's card is only a guess, or no probe tells, all of them."""
+        if self._folder.manifest.watched_pid:
+            return cards
         devices = [device for log in self.logs for device in list(log.devices.values()) if device.family == "gpu"]
         matches = [m for d in devices for m in visible_cards(cards, d.choice)[d.index : d.index + 1]]
         matches = matches or visible_cards(cards, self._choice)[:1]

@@ -37,7 +37,7 @@ class Deaths:
         self.sample()
         remains = [(each, not ProcessHandle(each.pid).is_alive()) for each in Remains.all_in(self._folder.scratch)]
         has_vanished = any(is_gone and (pulse := each.pulse()) and not pulse.has_stopped for each, is_gone in remains)
-        has_failed = run.ending is None or run.ending.how not in ("finished", "interrupt")
+        has_failed = run.ending is None or run.ending.how not in ("finished", "interrupt", "detached")
         if not (has_vanished or has_failed or any(not failure.in_loader for failure in run.failures)):
             return
         self._note_workers_that_paddle_saw_killed(run)

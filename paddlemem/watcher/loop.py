@@ -44,10 +44,12 @@ class Watcher:
 
     def __init__(self, folder: RunFolder, owner_pid: int, root_pid: int | None) -> None:
         self._folder, self._awaits_root = folder, root_pid is None
+        self._is_watch = folder.manifest.watched_pid is not None
         self._root, self._owner = ProcessHandle(root_pid), ProcessHandle(owner_pid)
         self._journal = folder.journal(f"watcher-{os.getpid()}")
         self._reader = RunReader(folder, LIVE_DETAIL)
-        self._tree, limit = TreeSampler(self._root, folder.path), LimitReader(folder.manifest.limit_bytes)
+        self._tree = TreeSampler(self._root, folder.path)
+        limit = LimitReader(folder.manifest.limit_bytes, pid=folder.manifest.watched_pid)
         self._cards = CardSampler(folder, self._journal, self._tree.pids)
         self._finishing = threading.Event()
         self._deaths, self._hangs = Deaths(folder, self._journal, self._tree, limit), Hangs(folder, self._journal)
@@ -81,8 +83,13 @@ class Watcher:
         if card_thread.is_alive():
             card_thread.join(_DRIVER_WAIT_S)
         if self._folder.scratch.exists():
+            is_awaited, writing = run.ending is not None, Guard("writing", self._note)
+            if self._is_watch and not is_awaited:
+                writing.run(
+                    self._journal.write, Ending(run.duration_s, "detached" if self._root.is_alive() else "gone")
+                )
             self._deaths_guard.run(self._deaths.finish, self._reader.read())
-            Guard("writing", self._note).run(self._write_result, is_awaited=run.ending is not None)
+            writing.run(self._write_result, is_awaited)
             shutil.rmtree(self._folder.scratch, ignore_errors=True)
 
     def _thread(self, guard: Guard, work_until: Callable[[threading.Event], None]) -> threading.Thread:
@@ -94,7 +101,7 @@ class Watcher:
     def _follow(self) -> Run:
         viewing, next_view = Guard("update", self._note), 0.0
         while True:
-            is_deserted = not (self._root.is_alive() or self._owner.is_alive())
+            is_deserted = not (self._owner.is_alive() or (self._root.is_alive() and not self._is_watch))
             if is_deserted:
                 self._look_for_deaths()  # before its parent collects it
             run, age_s = self._reader.read(), self._folder.now_s()
@@ -128,7 +135,8 @@ class Watcher:
 
     def _write_result(self, is_awaited: bool) -> None:
         if not is_awaited:
-            self._journal.write(Ending(self._reader.read().duration_s, "lost"))
+            if not self._is_watch:
+                self._journal.write(Ending(self._reader.read().duration_s, "lost"))
             self._folder.live_view.unlink(missing_ok=True)
         run = self._views.write_report()
         if is_awaited:

@@ -24,6 +24,7 @@ for epoch in range(200):
         time.sleep(0.03)
     if os.path.exists("enough"):
         break"""
+EXECUTE = "code => void jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({ code })"
 CURSOR = """() => {
     const { content, context } = window.jupyterapp.shell.currentWidget;
     const editor = content.editor ?? content.activeCell?.editor;
@@ -60,8 +61,14 @@ def expect_cursor(page, path, line):
 def test_a_busy_kernels_run_is_listed_marked_and_opened(installed, page, tmp_path):
     copy_of_sample(tmp_path / "earlier", started_unix_s=4e9)
     with installed() as lab:
-        set_up(lab, "leak.ipynb", LEAK, "print('another cell')")
+        set_up(lab, "leak.ipynb", LEAK, "for _ in range(40): train_step()")
+        page.evaluate(EXECUTE, "while not os.path.exists('typing'): time.sleep(0.1)")
         page.locator(".jp-Cell.jp-mod-active [data-command='paddlemem:profile-cell']").click()
+        page.locator(".jp-Cell .cm-content").last.click()
+        (tmp_path / "typing").touch()
+        wait_until(lab.is_busy)
+        page.keyboard.type("  # added")
+        expect(page.locator(".jp-Cell .cm-content").last).to_contain_text("# added")
         lab.command("paddlemem:show-runs")
 
         live = page.locator(".pm-lab-run").first
@@ -92,9 +99,13 @@ def test_a_busy_kernels_run_is_listed_marked_and_opened(installed, page, tmp_pat
         expect(page.locator(".pm-lab-live")).to_have_count(0)
         lab.save()
         assert "".join(json.loads((tmp_path / "leak.ipynb").read_text())["cells"][1]["source"]) == LEAK
+        page.evaluate("window.jupyterapp.shell.currentWidget.content.activeCellIndex = 2")
+        lab.command("paddlemem:profile-cell")
+        expect(page.locator(".pm-lab-badge[data-state=stable]").first).to_be_visible()
+        page.locator(".pm-lab-leak").click(position={"x": 80, "y": 5})
         page.keyboard.type("# ")
         expect(page.locator(".pm-lab-leak")).to_have_count(0)
-        expect(page.locator(".Toastify__toast")).to_have_count(0)
+        expect(page.locator(".Toastify__toast--error, .jp-Notification-Toast-error")).to_have_count(0)
 
 
 def test_the_palette_profiles_a_script_whose_line_is_marked_in_its_file(installed, page, tmp_path):
@@ -172,6 +183,8 @@ def test_notebook_7_has_the_button_status_mark_and_panel(installed, page, tmp_pa
         expect(page.locator(".pm-lab-leak")).to_have_text(KEEPS)
         (tmp_path / "enough").touch()
         lab.command("paddlemem:show-runs")
+        page.locator(".pm-lab-lead").click()
+        expect_cursor(page, "leak.ipynb", KEEPS)
         with page.context.expect_page() as opened:
             page.locator(".pm-lab-open").click()
         expect(opened.value.locator(".pm-verdict")).to_contain_text("Leaking")

@@ -1,10 +1,10 @@
 """Every sentence that paddlemem shows about a run, in each language."""
 
-from paddlemem.view.messages import crash_en, crash_zh, doctor_en, doctor_zh, en, zh
+from paddlemem.view.messages import commands_en, commands_zh, crash_en, crash_zh, doctor_en, doctor_zh, en, zh
 
 CATALOGUES = {
-    "en": en.MESSAGES | crash_en.MESSAGES | doctor_en.MESSAGES,
-    "zh": zh.MESSAGES | crash_zh.MESSAGES | doctor_zh.MESSAGES,
+    "en": en.MESSAGES | crash_en.MESSAGES | doctor_en.MESSAGES | commands_en.MESSAGES,
+    "zh": zh.MESSAGES | crash_zh.MESSAGES | doctor_zh.MESSAGES | commands_zh.MESSAGES,
 }
 
 

@@ -28,7 +28,7 @@ MESSAGES = {
     "doctor.crashes.all": "The last output and the stacks at a fatal signal are kept.",
     "doctor.crashes.no_fork": "With no fork, the last output and the stacks at a fatal signal are not kept.",
     "doctor.widget": "Live Plotly chart",
-    "doctor.widget.present": "A front end with no widgets shows a live image instead.",
+    "doctor.widget.present": "If the front end has widgets. If not, it shows a live image.",
     "doctor.widget.missing": "anywidget cannot be loaded ({cause}). A live image is shown instead.",
     "doctor.lab": "JupyterLab panel",
     "doctor.lab.old": "It needs JupyterLab 4 or Notebook 7, and this is JupyterLab {version}.",
@@ -44,5 +44,7 @@ MESSAGES = {
     "doctor.language.variable": "The default language is {lang}, from PADDLEMEM_LANG.",
     "doctor.language.ai_studio": "The default language is {lang}, since this looks like AI Studio.",
     "doctor.language.locale": "The default language is {lang}, from the locale.",
+    "doctor.in_en": "English",
+    "doctor.in_zh": "Chinese",
     "doctor.untested": "paddlemem has been tested on Linux only.",
 }

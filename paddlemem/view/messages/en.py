@@ -33,6 +33,11 @@ MESSAGES = {
         "Run at least twice as long."
     ),
     "verdict.unprobed": "A program with no probe grew, too briefly to tell from its start-up. Run it for longer.",
+    "verdict.glimpse": "Use of {memory} was rising by {rate}, but too briefly to judge. Watch it for longer.",
+    "verdict.pool": (
+        "Growing by {rate} in {memory}. From outside, that may be only Paddle's pool filling. "
+        "Watch for ten minutes, or start it under paddlemem."
+    ),
     "verdict.emptied": (
         "Growing by {rate} in {memory}{during}. Your code empties the holder at times, but has not yet. "
         "Run until it does."
@@ -73,6 +78,7 @@ MESSAGES = {
     "rate.step": "{size} per step",
     "rate.second": "{size} per second",
     "rate.rerun": "{size} per run",
+    "unit.steps": "{n} steps",
     "unit.s": "{n} s",
     "unit.min": "{n} min",
     "unit.h": "{n} h",
@@ -219,7 +225,7 @@ MESSAGES = {
     "advice.library": "It is allocated inside a library, on a thread that runs none of your code.",
     "advice.native": "A compiled graph or a native thread allocates it. Look for kept outputs or changing shapes.",
     "advice.worker": "Look for a list or cache in the dataset or its transforms.",
-    "advice.unprobed": "This process has no probe, since it did not import Paddle or could not load paddlemem.",
+    "advice.unprobed": "This process has no probe, since it was started without paddlemem, or did not import Paddle.",
     "advice.device": "Look for tensors that are kept from step to step.",
     "advice.shm": "Batches from workers live here. Keep a copy of what you need, not the batch's tensors.",
     "advice.unheld": (
@@ -328,6 +334,11 @@ MESSAGES = {
         "One program has only a timeline. "
         "Lines and holders need Python 3.10 or later that imports Paddle and honours PYTHONPATH."
     ),
+    "note.watched": "It was watched from outside. For steps, holders and lines, start it with paddlemem run.",
+    "note.card_not_ours": (
+        "The driver gives no size under this run's pids, so the whole card is shown and device memory is not judged."
+    ),
+    "note.status_unknown": "Its exit status could not be read from outside.",
     "note.holders_failed": "Looking for holders failed and was turned off.",
     "note.workers_failed": "Looking into workers failed and was turned off.",
     "note.caching": (

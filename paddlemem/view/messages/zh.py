@@ -18,7 +18,11 @@ MESSAGES = {
     "verdict.slowing": "{memory}增加了 {grown}{during}，但越来越慢，像是正在填满的缓存。请运行更久，看它是否趋于平稳。",
     "verdict.late": "结束时{memory}仍在增长（{rate}{during}），但持续太短，无法判断。请多运行几轮或运行更久。",
     "verdict.released": "{memory}持续增加了 {grown}{during}，之后只释放过一次，还看不出周期。请运行两倍的时间。",
-    "verdict.unprobed": "一个没有探针的程序内存在增长，但时间太短，无法与启动过程区分。请运行更久。",
+    "verdict.unprobed": "有一个只能从外部监测的程序，内存在增长，但时间太短，无法与启动过程区分。请运行更久。",
+    "verdict.glimpse": "{memory}占用在增长（{rate}），但时间太短，无法判断。请监视更久。",
+    "verdict.pool": (
+        "{memory}在增长：{rate}。从外部看，这也可能只是 Paddle 的显存池在扩大。请监视十分钟，或改用 paddlemem 启动它。"
+    ),
     "verdict.emptied": (
         "{memory}正在增长：{rate}{during}。代码会定期清空持有者，但目前还没有清空过。请运行到清空之后再看。"
     ),
@@ -49,6 +53,7 @@ MESSAGES = {
     "rate.step": "每步 {size}",
     "rate.second": "每秒 {size}",
     "rate.rerun": "每次运行 {size}",
+    "unit.steps": "{n} 步",
     "unit.s": "{n} 秒",
     "unit.min": "{n} 分钟",
     "unit.h": "{n} 小时",
@@ -103,7 +108,7 @@ MESSAGES = {
     "column.time": "耗时",
     "column.size": "大小",
     "column.holder": "持有者",
-    "column.kept_at": "保留位置",
+    "column.kept_at": "持有位置",
     "column.contents": "内容",
     "column.rank": "Rank",
     "column.verdict": "结论",
@@ -180,7 +185,7 @@ MESSAGES = {
     "advice.library": "这些内存由第三方库在不运行你的代码的线程中分配。",
     "advice.native": "这些内存由编译后的计算图或其他原生线程分配。检查是否保留了输出，或输入形状不断变化。",
     "advice.worker": "检查数据集或数据变换中的列表和缓存。",
-    "advice.unprobed": "该进程没有探针：它没有导入 Paddle，或无法加载 paddlemem。",
+    "advice.unprobed": "该进程只能从外部监测：它不是由 paddlemem 启动的，或没有导入 Paddle。",
     "advice.device": "检查是否有张量被逐步累积保留。",
     "advice.shm": "worker 产生的 batch 存放在这里。请保留所需数据的副本，而不是 batch 的张量。",
     "advice.unheld": (
@@ -277,6 +282,9 @@ MESSAGES = {
         "有一个程序只有时间线。"
         "要指出代码行和持有者，它必须是导入了 Paddle 且读取 PYTHONPATH 的 Python 3.10 及以上版本。"
     ),
+    "note.watched": "这是从外部监视的结果。要得到步数、持有者和代码行，请用 paddlemem run 启动它。",
+    "note.card_not_ours": "驱动没有给出本次运行各进程的显存用量，因此只显示整张卡的用量，也不判断显存是否泄漏。",
+    "note.status_unknown": "从外部无法读到它的退出状态。",
     "note.holders_failed": "查找持有者出错，已关闭。",
     "note.workers_failed": "检查 worker 进程出错，已关闭。",
     "note.caching": "Paddle 预留的显存池在增长，而已分配的显存保持平稳。这是分配器缓存或碎片，不是泄漏。",

@@ -1,0 +1,200 @@
+"""Two runs side by side. Nothing is matched by file or line number, since a fix moves those."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from paddlemem.analysis import thresholds
+from paddlemem.analysis.findings import LINES_OF, Findings, Line, LineKind, Panel, StepPeak, Suspect, Timeline
+from paddlemem.analysis.series import interpolate
+from paddlemem.run.records import Frame
+
+K = TypeVar("K", bound=Hashable)
+
+Outcome = Literal["fixed", "leak", "unproven", "stable"]
+Fate = Literal["gone", "new", "stayed", "unproven"]
+# Why the later run could have missed a suspect of the earlier one.
+Gap = Literal["no_verdict", "unnamed", "no_phase", "too_short"]
+
+
+@dataclass(frozen=True)
+class SuspectChange:
+    fate: Fate
+    before: Suspect | None
+    after: Suspect | None
+    gap: Gap | None = None
+
+
+@dataclass(frozen=True)
+class SizeChange(Generic[K]):
+    key: K
+    before_bytes: int
+    after_bytes: int
+
+    @property
+    def change_bytes(self) -> int:
+        return self.after_bytes - self.before_bytes
+
+
+@dataclass(frozen=True)
+class StepChange:
+    """What is alive at a traced step's peak. Layers and ops are those that changed, the most first."""
+
+    peak: SizeChange[str]  # by its place
+    parts: tuple[SizeChange[str], ...]
+    layers: tuple[SizeChange[str], ...]
+    ops: tuple[SizeChange[tuple[str, str, str | None]], ...]  # by name, phase and layer
+    is_like_for_like: bool  # both were measured in the same way
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Findings
+    after: Findings
+    outcome: Outcome
+    gaps: tuple[Gap, ...]
+    suspects: tuple[SuspectChange, ...]
+    peaks: tuple[SizeChange[str], ...]  # of "host", and of each device that both used
+    steps: tuple[StepChange, ...]
+    overlay: Timeline
+
+
+def compare(before: Findings, after: Findings) -> Comparison:
+    suspects = tuple(_suspect_changes(before, after))
+    peaks = [{"host": run.peak_bytes, **{d.place: d.highest_bytes for d in run.devices}} for run in (before, after)]
+    steps = [{peak.place: peak for peak in run.step_peaks} for run in (before, after)]
+    gaps = tuple(dict.fromkeys(gap for gap in (_gap(before, after, None), *(c.gap for c in suspects)) if gap))
+    return Comparison(
+        before,
+        after,
+        "leak"
+        if after.verdict == "leak"
+        else "unproven"
+        if gaps
+        else "fixed"
+        if before.verdict == "leak"
+        else "stable",
+        gaps,
+        suspects,
+        tuple(SizeChange(key, old, new) for key, old in peaks[0].items() if old and (new := peaks[1].get(key))),
+        tuple(_step_change(peak, steps[1][place]) for place, peak in steps[0].items() if place in steps[1]),
+        _overlay(before, after),
+    )
+
+
+def _suspect_changes(before: Findings, after: Findings) -> Iterator[SuspectChange]:
+    pairs = [(_likeness(a, b), i, j) for i, a in enumerate(before.suspects) for j, b in enumerate(after.suspects)]
+    matches: dict[int, int] = {}
+    for likeness, i, j in sorted(pairs, key=lambda pair: -pair[0]):
+        if likeness and i not in matches and j not in matches.values():
+            matches[i] = j
+    new = [suspect for j, suspect in enumerate(after.suspects) if j not in matches.values()]
+    for i, suspect in enumerate(before.suspects):
+        if i in matches:
+            yield SuspectChange("stayed", suspect, after.suspects[matches[i]])
+        elif gap := _gap(before, after, suspect) or ("unnamed" if _may_hide(after, new, suspect) else None):
+            yield SuspectChange("unproven", suspect, None, gap)
+        else:
+            yield SuspectChange("gone", suspect, None)
+    yield from (SuspectChange("new", None, suspect) for suspect in new)
+
+
+def _likeness(old: Suspect, new: Suspect) -> int:
+    """0 for two leaks. One line may allocate for two holders, so that alone counts only within a kind of holder."""
+    is_same_holder = bool(old.holder and new.holder and old.holder.path and old.holder.path == new.holder.path)
+    is_made_alike = _is_same_statement(old.allocated_at, new.allocated_at)
+    if old.holder and new.holder and not is_same_holder:
+        is_made_alike &= (old.holder.category, old.holder.content) == (new.holder.category, new.holder.content)
+    likeness = 8 * is_same_holder + 4 * _is_same_statement(old.kept_at, new.kept_at) + 2 * is_made_alike
+    is_same_place = (old.memory, old.process) == (new.memory, new.process)
+    return likeness + is_same_place if likeness or not (_clues(old) or _clues(new)) else 0
+
+
+def _is_same_statement(old: Frame | None, new: Frame | None) -> bool:
+    texts = ["".join(frame.source.split()) for frame in (old, new) if frame and frame.source]
+    return len(texts) == 2 and texts[0] == texts[1]
+
+
+def _clues(suspect: Suspect) -> set[str]:
+    """What it can be known again by."""
+    line = suspect.allocated_at
+    clues = {"holder": suspect.holder and suspect.holder.path, "line": line and line.source}
+    return {name for name, clue in clues.items() if clue}
+
+
+def _may_hide(after: Findings, new: Sequence[Suspect], old: Suspect) -> bool:
+    """Whether enough still grows, under no name that could be compared with its own."""
+    unnamed = [each.amount for each in new if each.memory == old.memory and not _clues(each) & _clues(old)]
+    unnamed += [each.amount for each in after.remainders if each.memory == old.memory and each.kind != "overhead"]
+    if old.amount.bytes_per_step and all(amount.bytes_per_step for amount in unnamed):
+        share = sum(amount.bytes_per_step or 0 for amount in unnamed) / old.amount.bytes_per_step
+    else:
+        share = sum(amount.bytes_per_s for amount in unnamed) / max(old.amount.bytes_per_s, 1)
+    return share >= thresholds.STILL_THERE_SHARE
+
+
+def _gap(before: Findings, after: Findings, suspect: Suspect | None) -> Gap | None:
+    """For one suspect, or for the earlier run's growth as a whole."""
+    if (
+        after.verdict not in ("stable", "leak")
+        or after.ending is None
+        or (after.has_failed and after.verdict != "leak")
+    ):
+        return "no_verdict"
+    if not (growth := suspect or before.rise):
+        return None
+    if growth.phase in ("evaluation", "checkpoint") and growth.phase not in {total.phase for total in after.phases}:
+        return "no_phase"
+    amount = growth.amount
+    if amount.bytes_per_step and after.steps and before.rise:
+        expected_bytes = amount.bytes_per_step * (after.steps - before.rise.from_step)
+    else:
+        began_s = max(before.duration_s - amount.grown_bytes / max(amount.bytes_per_s, 1), 0)
+        expected_bytes = amount.bytes_per_s * (after.duration_s - began_s / 2)
+    return "too_short" if expected_bytes < min(amount.grown_bytes / 2, thresholds.WOULD_SHOW_BYTES) else None
+
+
+def _step_change(before: StepPeak, after: StepPeak) -> StepChange:
+    def changes(sizes_of: Callable[[StepPeak], Iterator[tuple[K, int]]]) -> tuple[SizeChange[K], ...]:
+        old, new = Counter[K](), Counter[K]()
+        for sums, peak in ((old, before), (new, after)):
+            for key, size_bytes in sizes_of(peak):
+                sums[key] += size_bytes
+        changed = (SizeChange(key, old[key], new[key]) for key in {**old, **new} if old[key] != new[key])
+        return tuple(sorted(changed, key=lambda change: -abs(change.change_bytes)))
+
+    ways = {(bool(peak.obstacle), peak.is_whole, peak.is_evaluation) for peak in (before, after)}
+    return StepChange(
+        SizeChange(before.place, before.peak_bytes, after.peak_bytes),
+        tuple(SizeChange(use, size_bytes, after.parts[use]) for use, size_bytes in before.parts.items()),
+        changes(lambda peak: ((layer, size_bytes) for layer, _, size_bytes in peak.layers if layer)),
+        changes(lambda peak: (((op.name, str(op.phase), op.layer), op.at_peak_bytes) for op in peak.ops)),
+        len(ways) == 1,
+    )
+
+
+def _overlay(before: Findings, after: Findings) -> Timeline:
+    """By step if both have steps, else by time."""
+    is_by_step = all(len(run.timeline.step_ends) > 1 for run in (before, after))
+    lines: dict[tuple[str | None, str | None], list[Line]] = {(None, None): []}
+    runs: dict[LineKind, Findings] = {"before": before, "after": after}
+    for kind, run in runs.items():
+        for panel in run.timeline.panels:
+            line = panel.largest(*LINES_OF["device" if panel.device else "host"])
+            if line and (points := _by_step(line, run.timeline) if is_by_step else _points(line)):
+                xs, values_bytes = zip(*points, strict=True)
+                lines.setdefault((panel.device, panel.machine), []).append(Line(kind, None, xs, values_bytes))
+    panels = [Panel(device, tuple(its), None, machine) for (device, machine), its in lines.items() if its]
+    return Timeline(tuple(panels) or (Panel(None, (), None),), 0.0, is_by_step=is_by_step)
+
+
+def _points(line: Line) -> list[tuple[float, int]]:
+    return list(zip(line.times_s, line.values_bytes, strict=True))
+
+
+def _by_step(line: Line, timeline: Timeline) -> list[tuple[float, int]]:
+    times_s, steps = zip(*timeline.step_ends, strict=True)
+    return [
+        (interpolate(times_s, steps, at_s), size) for at_s, size in _points(line) if times_s[0] <= at_s <= times_s[-1]
+    ]

@@ -1,0 +1,31 @@
+"""The `paddlemem` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from paddlemem.cli.commands import COMMANDS
+from paddlemem.cli.parser import parser, split_off_program
+from paddlemem.display.screens import write_text
+from paddlemem.errors import PaddlememError, message_of
+from paddlemem.options import language_asked_in
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    own_words, program = split_off_program(words) if words[:1] == ["run"] else (words, [])
+    try:
+        arguments = parser().parse_args(own_words)
+        if arguments.command is None:
+            parser().print_help()
+            return 0
+        arguments.program = program
+        return COMMANDS[arguments.command](arguments) or 0
+    except PaddlememError as error:
+        write_text(sys.stderr, f"paddlemem: {message_of(error, language_asked_in(' '.join(own_words)))}")
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `paddlemem report DIR | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,0 +1,113 @@
+"""What each command does. One that returns nothing exits with 0."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+
+from paddlemem import demo, launch
+from paddlemem.diff_result import Diff
+from paddlemem.display.screens import write_text
+from paddlemem.errors import PaddlememError
+from paddlemem.log_result import LogDiagnosis
+from paddlemem.options import Options, choose_language
+from paddlemem.result import Profile, checked, open_profile
+from paddlemem.run.folder import RunFolder
+from paddlemem.run.owner import is_of_this_machine
+from paddlemem.run.reader import read_run
+from paddlemem.view.messages import Messages
+
+
+def _run(arguments: Namespace) -> int:
+    options = Options.from_arguments(arguments)
+    return launch.exit_like(launch.run(*launch.command_for(arguments.program), options))
+
+
+def _demo(arguments: Namespace) -> int:
+    with demo.script() as script:
+        return launch.exit_like(launch.run([sys.executable, str(script)], "demo", Options.from_arguments(arguments)))
+
+
+def _watch(arguments: Namespace) -> None:
+    from paddlemem.watch import watch
+
+    watch(arguments.pid, Options.from_arguments(arguments))
+
+
+def _report(arguments: Namespace) -> None:
+    _show(open_profile(arguments.folder, arguments.lang, arguments.share), arguments)
+
+
+def _diff(arguments: Namespace) -> None:
+    runs = (open_profile(path, arguments.lang, arguments.share) for path in (arguments.before, arguments.after))
+    _show(Diff(next(runs), next(runs)), arguments)
+
+
+def _show(result: Profile | Diff, arguments: Namespace) -> None:
+    if arguments.html is not None:
+        write_text(sys.stdout, str(result.save_html(arguments.html)))
+    else:
+        write_text(sys.stdout, json.dumps(result.to_dict(), indent=2) if arguments.json else str(result))
+
+
+def _check(arguments: Namespace) -> int:
+    profile = open_profile(arguments.folder, arguments.lang)
+    holds, text = checked(profile, arguments.no_leak, arguments.max_peak, arguments.max_device_peak)
+    write_text(sys.stdout, text)
+    return 0 if holds else 1
+
+
+def _list(arguments: Namespace) -> None:
+    from paddlemem.runs import as_text, runs_in
+
+    runs, say = runs_in(arguments.folder), Messages(choose_language(arguments.lang))
+    write_text(
+        sys.stdout, json.dumps([run.to_dict() for run in runs], indent=2) if arguments.json else as_text(runs, say)
+    )
+
+
+def _doctor(arguments: Namespace) -> None:
+    from paddlemem.doctor import check_up
+
+    write_text(sys.stdout, check_up(choose_language(arguments.lang)))
+
+
+def _diagnose(arguments: Namespace) -> None:
+    from paddlemem.crashlog.files import diagnose_path, diagnose_stream
+
+    if arguments.log is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise PaddlememError("name a log or a launcher's log folder, or pipe a log in")
+    is_piped = arguments.log in (None, "-")
+    found = diagnose_stream(sys.stdin.buffer, "standard input") if is_piped else diagnose_path(arguments.log)
+    result = LogDiagnosis(found, choose_language(arguments.lang))
+    write_text(sys.stdout, json.dumps(result.to_dict(), indent=2) if arguments.json else str(result))
+
+
+def _clean(arguments: Namespace) -> None:
+    from paddlemem.machine.leftovers import remove_leftovers
+
+    folder = RunFolder.open(arguments.folder)
+    leftovers, owner = read_run(folder).leftovers, folder.manifest.owner
+    if leftovers and not is_of_this_machine(owner):
+        raise PaddlememError(
+            "{path!r} was recorded on another machine, or before this one was restarted", path=arguments.folder
+        )
+    try:
+        processes, files = remove_leftovers(leftovers) if leftovers else (0, 0)
+    except OSError as error:
+        raise PaddlememError("cannot remove {path}: {cause}", path=error.filename, cause=error.strerror) from None
+    write_text(sys.stdout, Messages(folder.manifest.lang)("cleaned", processes=processes, files=files))
+
+
+COMMANDS: dict[str, Callable[[Namespace], int | None]] = {
+    "run": _run,
+    "watch": _watch,
+    "report": _report,
+    "diff": _diff,
+    "check": _check,
+    "list": _list,
+    "diagnose": _diagnose,
+    "doctor": _doctor,
+    "clean": _clean,
+    "demo": _demo,
+}
