@@ -54,4 +54,4 @@ class Diff:
         from paddlemem.analysis.comparison import compare
 
         before, after = self._profiles
-        return compare(findings_of(before, share), findings_of(after, share))
+        return compare(findings_of(before, share), findings_of(after, share), (before.path.name, after.path.name))

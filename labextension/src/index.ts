@@ -88,6 +88,11 @@ function activate(
   });
 
   addCommands(app, notebooks, panel, say, lang);
+  app.commands.commandExecuted.connect((_, { id }) => {
+    if (id === PROFILE_CELL) {
+      runs.wake();
+    }
+  });
   for (const command of [PROFILE_CELL, SHOW_RUNS]) {
     palette?.addItem({ command, category: "paddlemem" });
   }

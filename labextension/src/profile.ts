@@ -2,7 +2,7 @@
 
 import { Notification } from "@jupyterlab/apputils";
 import { CodeCell } from "@jupyterlab/cells";
-import { NotebookActions, type NotebookPanel } from "@jupyterlab/notebook";
+import type { NotebookPanel } from "@jupyterlab/notebook";
 
 import type { Strings } from "./strings";
 
@@ -33,8 +33,7 @@ export async function profileActiveCell(panel: NotebookPanel, say: Strings, lang
     const isMissing = reply.ename === "ModuleNotFoundError" && reply.evalue.includes("paddlemem");
     Notification.error(isMissing ? say.notInstalled : reply.evalue, { autoClose: false });
   } else if (reply.status === "ok" && notebook.widgets.includes(cell)) {
-    // The selection stays as it is, since the user may be typing elsewhere by now. JupyterLab 4.0 has no runCells.
-    const { runCells } = NotebookActions as Partial<typeof NotebookActions>;
-    await (runCells ? runCells(notebook, [cell], sessionContext) : CodeCell.execute(cell, sessionContext));
+    // NotebookActions would leave edit mode. The user may be typing elsewhere by now, and keys would become commands.
+    await CodeCell.execute(cell, sessionContext, { recordTiming: notebook.notebookConfig.recordTiming });
   }
 }

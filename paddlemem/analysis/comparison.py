@@ -52,6 +52,7 @@ class StepChange:
 class Comparison:
     before: Findings
     after: Findings
+    folders: tuple[str, str]  # their names, since the runs themselves often share one
     outcome: Outcome
     gaps: tuple[Gap, ...]
     suspects: tuple[SuspectChange, ...]
@@ -60,7 +61,7 @@ class Comparison:
     overlay: Timeline
 
 
-def compare(before: Findings, after: Findings) -> Comparison:
+def compare(before: Findings, after: Findings, folders: tuple[str, str]) -> Comparison:
     suspects = tuple(_suspect_changes(before, after))
     peaks = [{"host": run.peak_bytes, **{d.place: d.highest_bytes for d in run.devices}} for run in (before, after)]
     steps = [{peak.place: peak for peak in run.step_peaks} for run in (before, after)]
@@ -68,6 +69,7 @@ def compare(before: Findings, after: Findings) -> Comparison:
     return Comparison(
         before,
         after,
+        folders,
         "leak"
         if after.verdict == "leak"
         else "unproven"

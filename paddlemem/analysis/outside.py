@@ -20,7 +20,9 @@ def with_unprobed_root(run: Run) -> Run:
     for at_s, root in roots:
         sizes = {index: _latest(points, at_s) for index, points in held.items()}
         devices = tuple(DeviceCounters(index, size, size) for index, size in sizes.items() if size)
-        log.readings.append(Reading(at_s, at_s, False, 0, None, 0, 0, root.private_bytes, None, None, devices))
+        # Private memory would fall each time that workers are forked.
+        resident_bytes = root.anonymous_bytes or root.private_bytes
+        log.readings.append(Reading(at_s, at_s, False, 0, None, 0, 0, resident_bytes, None, None, devices))
     return replace(run, processes=[*run.processes, log])
 
 

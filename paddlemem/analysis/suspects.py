@@ -116,8 +116,9 @@ def _link_lines(claims: Sequence[_Claim], lines: Sequence[_Line]) -> list[_Line]
         # The value came through a call, as a hook's argument does. Its size is then the only link.
         like = [line for line in rest if claim.share / 2 <= line[1] <= 2 * claim.share]
         if like and sum(share for _, share in claim.lines) < claim.share / 4:
-            claim.lines.insert(0, like[0])
-            rest.remove(like[0])
+            nearest = min(like, key=lambda line: abs(line[1] - claim.share))
+            claim.lines.insert(0, nearest)
+            rest.remove(nearest)
     return rest
 
 
@@ -167,7 +168,8 @@ def _give_to_unsized(
 
 
 def _bare_lines(lines: list[_Line], left: float) -> list[_Claim]:
-    believed = traced.believed(lines) if left > 0 else []
+    """Any busy line has survivors. Less than a row's share is the error of sizing the holders, however large."""
+    believed = traced.believed(lines) if left >= thresholds.SUSPECT_SHARE else []
     scale = max(sum(share for _, share in believed) / left, 1) if believed else 1
     return [_Claim(None, share / scale, [(stack, share)]) for stack, share in believed]
 

@@ -110,6 +110,9 @@ class TreeSampler:
         self._members = {process: previous.get(process) or _Member(now) for process in self._processes()}
         left = {process: previous[process] for process in previous.keys() - self._members.keys()}
         self._past_pids += (process.pid for process in left)
+        self._return_shares(
+            [*left.values(), *(m for p, m in self._members.items() if m.role == "worker" and not _is_alive(p))]
+        )
         self._outside = {process: member for process, member in (self._outside | left).items() if _is_alive(process)}
         self._shares_shifted |= self._members.keys() != previous.keys()
         is_early = now - self._started < _EARLY_S and any(member.role == "worker" for member in self._members.values())
@@ -172,6 +175,9 @@ class TreeSampler:
         known_pids, self._machine_pids = self._machine_pids, psutil.pids()
         if known_pids == self._machine_pids and self._members and all(map(_is_alive, self._members)):
             return list(self._members)
+        return self._listed()
+
+    def _listed(self) -> list[psutil.Process]:
         with contextlib.suppress(psutil.Error):
             if root := self._root.process:
                 children = root.children(recursive=True)
@@ -192,13 +198,31 @@ class TreeSampler:
         return "child", process.pid
 
     def _read_exactly(self) -> None:
-        started = time.thread_time()
-        for process, member in self._members.items():
+        """Shares add up only if no worker began or ended meanwhile. Otherwise the earlier ones are the better."""
+        started, living, exact = time.thread_time(), set(filter(_is_alive, self._members)), {}
+        for process in living:
             with contextlib.suppress(psutil.Error):
-                pss, private, anonymous = _exact_bytes(process)
-                member.pss_offset_bytes, member.private_offset_bytes = pss - anonymous, private - anonymous
-        self._shares_shifted = False
+                exact[process] = _exact_bytes(process)
+        newcomers = set(self._listed()) - self._members.keys() if psutil.pids() != self._machine_pids else set()
+        has_lost_worker = any(self._members[p].role == "worker" and not (_is_alive(p) and p in exact) for p in living)
+        self._shares_shifted = bool(self._exact_at) and (has_lost_worker or any(map(self._is_worker, newcomers)))
+        for process, (pss, private, anonymous) in () if self._shares_shifted else exact.items():
+            member = self._members[process]
+            member.pss_offset_bytes, member.private_offset_bytes = pss - anonymous, private - anonymous
         self._exact_at, self._exact_cost_s = time.monotonic(), time.thread_time() - started
+
+    def _is_worker(self, process: psutil.Process) -> bool:
+        with contextlib.suppress(psutil.Error):
+            return self._place(process)[0] == "worker"
+        return False
+
+    def _return_shares(self, ended: list[_Member]) -> None:
+        """What a worker shared is its parent's again. The next exact reading may be many seconds away."""
+        parents = {process.pid: member for process, member in self._members.items()}
+        for member in ended:
+            if member.role == "worker" and member.group_pid in parents:
+                parents[member.group_pid].pss_offset_bytes += member.pss_offset_bytes - member.private_offset_bytes
+                member.pss_offset_bytes = member.private_offset_bytes
 
     def _mapped_shm_bytes(self) -> int:
         sizes: dict[str, int] = {}

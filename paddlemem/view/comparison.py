@@ -45,7 +45,7 @@ def as_page(comparison: Comparison, say: Messages) -> str:
     return render(
         "diff.html",
         say=say,
-        name=f"{comparison.before.name} → {comparison.after.name}",
+        name=" → ".join(comparison.folders),
         words=comparison_words(comparison, say),
         svg_base64=svg_base64(comparison.overlay, say),
         figures={"timeline": timeline_figure(comparison.overlay, say)},

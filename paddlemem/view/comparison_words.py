@@ -24,7 +24,7 @@ class ComparisonWords:
 
 
 def comparison_words(comparison: Comparison, say: Messages) -> ComparisonWords:
-    runs = {"before": comparison.before, "after": comparison.after}
+    runs = zip(("before", "after"), comparison.folders, (comparison.before, comparison.after), strict=True)
     sections = [_suspects(comparison.suspects, say)] if comparison.suspects else []
     if comparison.peaks:
         names = [say("fact.peak") if peak.key == "host" else peak.key for peak in comparison.peaks]
@@ -33,7 +33,7 @@ def comparison_words(comparison: Comparison, say: Messages) -> ComparisonWords:
         comparison.outcome,
         say(f"diff.badge.{comparison.outcome}"),
         _headline(comparison, say),
-        tuple((say(f"line.{which}"), run.name, _verdict(run, say)) for which, run in runs.items()),
+        tuple((say(f"line.{which}"), folder, _verdict(run, say)) for which, folder, run in runs),
         (*sections, *(_step(step, say) for step in comparison.steps)),
     )
 
@@ -66,7 +66,7 @@ def _suspects(changes: Iterable[SuspectChange], say: Messages) -> Section:
         rates = (row.rate if row else "–" for row in (old, new))
         rows.append((say(f"diff.{change.fate}"), _name(change, say), *rates, f"{at}  {source or ''}".strip()))
     headings = ("", say("column.holder"), say("line.before"), say("line.after"), say("column.line"))
-    return Section(say("report.suspects"), (), (Table("pm-changes", headings, tuple(rows), (1, 4)),))
+    return Section(say("report.suspects"), (), (Table("pm-changes", headings, tuple(rows), (4,)),))
 
 
 def _step(step: StepChange, say: Messages) -> Section:

@@ -46,6 +46,18 @@ def test_sized_holders_graphs_bare_lines_and_overhead_add_up():
     assert [suspect.allocated_at.line for suspect in analyse(run).suspects] == [20, 10, 30]
 
 
+def test_a_busy_line_is_not_blamed_for_the_error_of_sizing_a_large_holder():
+    run = add_holder(made_up_run(times(4)), "snapshots", times(3.86))
+    run.windows.append(made_up_window(40, 100, {21: 4 * MIB, 43: MIB // 4}))
+    assert rates(run) == {"snapshots": 3.9, "unexplained": 0.1}
+
+
+def test_a_value_that_came_through_a_call_is_from_the_line_of_its_size_and_not_a_larger_cache():
+    run = add_holder(made_up_run(times(1)), "heatmaps", times(1))
+    run.windows.append(made_up_window(40, 100, {37: 7 * MIB // 4, 38: MIB}))
+    assert [suspect.allocated_at.line for suspect in analyse(run).suspects] == [38]
+
+
 def test_what_is_emptied_has_stopped_or_lies_inside_another_is_not_blamed():
     run = add_holder(made_up_run(times(1)), "history", times(1))
     add_holder(run, 'history["a"]', times(0.5), line=5)

@@ -2,12 +2,24 @@
 
 import itertools
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.device.scene import CONTEXT_MIB, add_card, use_card
-from tests.support import MIB, PADDLEMEM, execute, paced, profile_script, report, started, succeed, write_script
+from tests.support import (
+    MIB,
+    PADDLEMEM,
+    execute,
+    paced,
+    profile_script,
+    report,
+    started,
+    succeed,
+    wait_until,
+    write_script,
+)
 
 TRAINING = """
     from tests.device.scene import *
@@ -190,3 +202,19 @@ def test_a_real_card_is_split_into_the_run_and_a_neighbour(gpu):
     assert device["reserved_bytes"] + 1024 * MIB < device["used_bytes"] <= device["total_bytes"]
     if device["context_bytes"] is not None:
         assert device["others_bytes"] > 1024 * MIB
+
+
+def test_a_watched_process_has_its_card_and_is_not_its_own_neighbour(two_cards, neighbour):
+    with started(sys.executable, write_script("input()"), stdin=-1) as process:
+        use_card(1, process.pid, 20_000)
+        use_card(1, neighbour, 4000)
+        with started(*PADDLEMEM, "watch", process.pid, "-o", "run") as watch:
+            wait_until(Path("run/summary.json").exists)
+            watch.terminate()
+            text = watch.communicate()[1]
+    (device,) = report()["devices"]
+    assert (device["place"], device["card"]["uuid"], device["peak_allocated_bytes"]) == ("gpu:1", "GPU-bbbb", None)
+    assert device["used_bytes"] - device["others_bytes"] == 20_000 * MIB
+    assert [tenant["pid"] for tenant in device["tenants"]] == [neighbour]
+    assert "this run, with CUDA context" in text
+    assert "Others already held" not in text

@@ -1,6 +1,7 @@
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from paddlemem.machine.limit import LimitReader
@@ -9,7 +10,7 @@ from paddlemem.run.folder import RunFolder
 from paddlemem.run.reader import read_run
 from paddlemem.watcher.sampling import MachineSampler
 from tests.analysis.made_up import MANIFEST
-from tests.support import MIB, started, write_script
+from tests.support import MIB, started, wait_until, write_script
 
 FAMILY = """
 import os, subprocess, sys
@@ -32,6 +33,21 @@ def test_pages_that_workers_share_are_counted_once():
     assert groups["main"].pss_bytes + groups["worker"].pss_bytes == pytest.approx(190 * MIB, abs=15 * MIB)
     assert groups["worker"].private_bytes == pytest.approx(60 * MIB, abs=6 * MIB)
     assert not ProcessHandle(root.pid).is_alive()
+
+
+def test_the_total_does_not_dip_when_workers_end_between_two_exact_readings():
+    with started(sys.executable, write_script(FAMILY), stdin=-1) as root:
+        for _ in range(3):
+            root.stdout.readline()
+        tree = TreeSampler(ProcessHandle(root.pid), Path("run"))
+        before = sum(group.pss_bytes for group in tree.sample())
+        tree._exact_cost_s = 60  # as if it were so large that the next is minutes away
+        for worker in psutil.Process(root.pid).children():
+            if worker.cmdline() == psutil.Process(root.pid).cmdline():
+                worker.kill()
+                wait_until(lambda worker=worker: worker.status() == psutil.STATUS_ZOMBIE)
+        for _ in range(2):
+            assert before - sum(group.pss_bytes for group in tree.sample()) == pytest.approx(60 * MIB, abs=8 * MIB)
 
 
 SPIKING = """

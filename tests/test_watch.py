@@ -1,0 +1,124 @@
+"""`paddlemem watch`, on processes that the tests start."""
+
+import contextlib
+import dataclasses
+import os
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from paddlemem import cli
+from paddlemem.analysis.analyse import analyse
+from paddlemem.machine.stranger import Stranger
+from paddlemem.run import records
+from tests.analysis.made_up import PID, made_up_run
+from tests.support import MIB, PADDLEMEM, report, started, wait_until, write_script
+
+# Its worker leaks 20 MiB a second, and 400 MiB at the most.
+FAMILY = """
+import os, sys, time
+if os.fork() == 0:
+    kept = []
+    for _ in range(400):
+        kept.append(b"x" * 2**20); time.sleep(0.05)
+    os._exit(0)
+exec(input())
+"""
+
+
+@contextlib.contextmanager
+def watching(code, *flags):
+    with (
+        started(sys.executable, write_script(code), stdin=-1) as process,
+        started(*PADDLEMEM, "watch", process.pid, "-o", "run", *flags) as watch,
+    ):
+        wait_until(Path("run/summary.json").exists)
+        yield process, watch
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_ending_the_watch_ends_the_recording_and_leaves_the_process_alone(number):
+    with watching("print(input())") as (process, watch):
+        os.killpg(watch.pid, number)
+        assert watch.wait() == (0 if number == signal.SIGINT else -number)
+        wait_until(lambda: not Path("run/scratch").exists())
+        assert process.communicate("unharmed\n") == ("unharmed\n", "")
+    assert report()["ending"] == {"cause": "none", "certain": False, "facts": {}}
+    assert Path("run/report.html").exists()
+
+
+def test_a_workers_growth_is_forecast_and_the_crash_is_told():
+    with watching(FAMILY, "--limit", "4G") as (process, watch):
+        live = wait_until(lambda: (found := report())["forecast"] and found)
+        print("os.abort()", file=process.stdin, flush=True)
+        assert watch.wait() == 0
+    assert (live["verdict"], live["suspects"][0]["process"]) == ("growing", "worker")
+    assert live["growth"]["bytes_per_s"] == pytest.approx(19 * MIB, rel=0.3)
+    assert live["forecast"]["earliest_s"] == pytest.approx(180, rel=0.5)
+    assert (report()["name"], report()["ending"]["facts"]["signal"]) == ("train", "SIGABRT")
+
+
+@pytest.mark.parametrize("has_pidfd", [True, False])
+def test_the_status_of_a_collected_process_is_right_or_unknown(monkeypatch, has_pidfd):
+    if not has_pidfd:
+        monkeypatch.delattr(os, "pidfd_open")
+    with started(sys.executable, "-c", "input(); exit(7)", stdin=-1) as process:
+        with contextlib.closing(Stranger(process.pid)) as stranger:
+            assert not stranger.has_ended_within(0)
+            process.communicate("\n")
+            assert stranger.has_ended_within(0)
+            tells = has_pidfd and tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 15)
+            assert stranger.exit_code() == (7 if tells else None)
+
+
+def test_a_pid_that_is_no_process_gets_one_line_and_no_folder(capsys):
+    unused = next(pid for pid in range(2**22, 0, -1) if not psutil.pid_exists(pid))
+    for pid in (unused, 0, -5, 10**30):
+        assert cli.main(["watch", str(pid)]) == 2
+        assert capsys.readouterr().err == f"paddlemem: no process has the id {pid}\n"
+    assert not Path("paddlemem-runs").exists()
+
+
+def watched(resident, seconds, how, on_card=None, is_listed=True):
+    """`resident` and `on_card` map tenths of a second to bytes."""
+    run = made_up_run(resident, steps=10 * seconds)
+    run.processes, run.ending = [], records.Ending(seconds, how)
+    run.manifest = dataclasses.replace(run.manifest, watched_pid=PID)
+    if on_card:
+        card = records.Card("GPU-a", 0, "V100", 16_000 * MIB)
+        run.cards = records.CardsFound(0, (card,), records.CardChoice(None, False))
+        run.card_samples[card.uuid] = [
+            records.CardSample(tenth / 10, card.uuid, size, card.total_bytes - size, (tenant,))
+            for tenth in range(0, 10 * seconds, 5)
+            for size in [on_card(tenth)]
+            for tenant in [records.Tenant(PID if is_listed else 9, None, size, is_listed)]
+        ]
+    return analyse(run)
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(30, "inconclusive"), (70, "leak")])
+def test_a_glimpse_of_growth_is_no_leak(seconds, verdict):
+    assert watched(lambda tenth: tenth * MIB, seconds, "detached").verdict == verdict
+
+
+@pytest.mark.parametrize(("last_mib", "cause"), [(100, None), (1840, "host-oom")])
+def test_with_no_status_only_a_full_machine_is_a_death(last_mib, cause):
+    death = watched(lambda tenth: tenth * last_mib * MIB // 300, 30, "gone").death
+    assert (death and death.diagnosis.cause) == cause
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(120, "inconclusive"), (700, "leak")])
+def test_growth_on_a_card_may_be_the_pool_until_it_has_lasted(seconds, verdict):
+    found = watched(lambda _: 0, seconds, "detached", on_card=lambda tenth: (1000 + tenth) * MIB)
+    assert (found.verdict, found.rise.memory) == (verdict, "device")
+    left_s = (15_000 - 10 * seconds) / 10
+    assert found.rise.forecast.earliest_s < left_s < found.rise.forecast.latest_s
+
+
+def test_under_the_hosts_pids_the_whole_card_is_shown_and_not_judged():
+    found = watched(lambda _: 0, 700, "detached", on_card=lambda tenth: (1000 + tenth) * MIB, is_listed=False)
+    assert [line.kind for line in found.timeline.panels[1].lines] == ["card"]
+    assert (found.verdict, "card_not_ours" in [note.reason for note in found.notes]) == ("stable", True)
