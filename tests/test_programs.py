@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import paddlemem
+from paddlemem import cli
 from paddlemem.analysis.analyse import analyse
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.reader import read_run
@@ -73,7 +75,7 @@ def live_verdicts(run):
 
 
 @pytest.mark.parametrize("name", names("leak_*.py"))
-def test_a_leak_is_found_with_its_holder_and_lines(name):
+def test_a_leak_is_found_with_its_holder_and_lines_and_its_fix_is_proved(name):
     code = (PROGRAMS / f"{name}.py").read_text()
     found = profile_script(code)
 
@@ -87,11 +89,24 @@ def test_a_leak_is_found_with_its_holder_and_lines(name):
     assert all({s["kept_at"]["line"] for s in top} & leak for leak in marked_lines(code, "keeps"))
     assert {s["allocated_at"]["line"] for s in top if s["allocated_at"]} <= set().union(*marked_lines(code))
     assert {s["process"] for s in found["suspects"]} <= {"worker" if "num_workers" in code else "main"}
+    assert cli.main(["check", "run", "--no-leak"]) == 1
+
+    if (twin := name.replace("leak_", "fixed_")) in names("fixed_*.py"):
+        Path("run").rename("before")
+        assert_healthy(twin)
+        change = paddlemem.diff("before", "run").to_dict()
+        assert change["outcome"] == "fixed", change["summary"]
+        assert {s["before"]["holder"] for s in change["suspects"] if s["change"] == "gone"} >= set(HOLDERS[name])
 
 
-@pytest.mark.parametrize("name", names("fixed_*.py") + names("healthy_*.py"))
+@pytest.mark.parametrize("name", names("healthy_*.py"))
 def test_a_healthy_run_is_stable_and_never_shown_as_a_leak(name):
+    assert_healthy(name)
+
+
+def assert_healthy(name):
     found = profile_script((PROGRAMS / f"{name}.py").read_text())
 
+    assert cli.main(["check", "run", "--no-leak"]) == 0
     assert (found["verdict"], found["suspects"], found["notes"]) == ("stable", [], []), found["summary"]
     assert "leak" not in live_verdicts(read_run(RunFolder.open("run")))

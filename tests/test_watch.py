@@ -65,13 +65,15 @@ def test_a_workers_growth_is_forecast_and_the_crash_is_told():
 def test_the_status_of_a_collected_process_is_right_or_unknown(monkeypatch, has_pidfd):
     if not has_pidfd:
         monkeypatch.delattr(os, "pidfd_open")
-    with started(sys.executable, "-c", "input(); exit(7)", stdin=-1) as process:
-        with contextlib.closing(Stranger(process.pid)) as stranger:
-            assert not stranger.has_ended_within(0)
-            process.communicate("\n")
-            assert stranger.has_ended_within(0)
-            tells = has_pidfd and tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 15)
-            assert stranger.exit_code() == (7 if tells else None)
+    with (
+        started(sys.executable, "-c", "input(); exit(7)", stdin=-1) as process,
+        contextlib.closing(Stranger(process.pid)) as stranger,
+    ):
+        assert not stranger.has_ended_within(0)
+        process.communicate("\n")
+        assert stranger.has_ended_within(0)
+        tells = has_pidfd and tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 15)
+        assert stranger.exit_code() == (7 if tells else None)
 
 
 def test_a_pid_that_is_no_process_gets_one_line_and_no_folder(capsys):

@@ -78,6 +78,7 @@ class Suspect:
     was_searched: bool = False  # whether censuses would have found a holder
     ranks: tuple[int, ...] = ()
     rerun: Rerun | None = None  # set if it grows from one run of a cell to the next
+    counted_at_step: int | None = None  # given where `items` is from well before the end
 
     @property
     def to_come_bytes(self) -> int:

@@ -23,6 +23,7 @@ class Held:
     items: int
     share: float  # of the growth, as far as a census could size it
     has_unsized: bool  # more and more native memory hangs on it too
+    counted_at_step: int | None = None  # given where the last census was well before the end of the growth
 
 
 def growing_holders(judgement: Judgement, growth: Growth) -> list[Held]:
@@ -83,7 +84,9 @@ def _held(judgement: Judgement, growth: Growth, log: ProcessLog, number: int) ->
     risen_bytes = floor.rise(xs[first], xs[-1])
     share = (in_place[-1] - min(in_place[first:])) / (risen_bytes if risen_bytes >= usual_bytes / 2 else usual_bytes)
     has_unsized = last.unsized - points[first][1].unsized >= thresholds.MIN_CENSUSES - 1
-    return Held(holder, last.items, 0 if is_foreign else share * judgement.copies, has_unsized)
+    is_stale = stretch.by_step and xs[-1] < thresholds.RECENT_CENSUS_SHARE * growth.end
+    share = 0 if is_foreign else share * judgement.copies
+    return Held(holder, last.items, share, has_unsized, round(xs[-1]) if is_stale else None)
 
 
 def _keeps_rising(xs: Sequence[float], values: Sequence[int], first: int, may_have_stopped: bool) -> bool:
@@ -121,7 +124,7 @@ def _merged(group: Sequence[Held]) -> Held:
         first, path=_common_path([held.holder.path for held in group]), bound=first.bound and first.bound * len(group)
     )
     items, share = sum(held.items for held in group), sum(held.share for held in group)
-    return Held(holder, items, share, any(held.has_unsized for held in group))
+    return Held(holder, items, share, any(held.has_unsized for held in group), group[0].counted_at_step)
 
 
 def _common_path(paths: Sequence[str]) -> str:

@@ -192,6 +192,7 @@ def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
         stack=stack,
         holder=held.holder if held else None,
         items=held.items if held else 0,
+        counted_at_step=held.counted_at_step if held else None,
         kept_at=keeper.frame if keeper else None,
         was_searched=len(censuses) > thresholds.MIN_CENSUSES and not censuses[-1].was_cut_short,
         ranks=(rank.rank,) if rank else (),

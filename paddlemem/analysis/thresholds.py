@@ -67,6 +67,8 @@ MOST_SUSPECTS = 8
 
 # A holder must be seen in this many censuses, and rise between each two.
 MIN_CENSUSES = 3
+# A count of items from before this share of the steps is shown with its step.
+RECENT_CENSUS_SHARE = 0.7
 # Less than this share of the growth, left over after the sized holders, is the error of sizing.
 WORTH_SHARING = 0.15
 # A holder with more items than this many times its bound has no such bound.

@@ -171,6 +171,8 @@ def suspect_row(suspect: Suspect, say: Messages) -> Row:
         )
         where = say("where", memory=say(f"memory.{suspect.memory}"), process=process)
     details = [holder_words.contents(holder, suspect.items, say), holder_words.scope(holder, say)] if holder else []
+    if suspect.items and suspect.counted_at_step:
+        details[0] = say("contents.at_step", contents=details[0], step=f"{suspect.counted_at_step:,}")
     untraced = "" if holder else say("place.untraced" if suspect.stack is None else "place.native")
     return Row(
         say("rate.rerun", size=units.size(suspect.amount.grown_bytes / rerun.count)) if rerun else rate,

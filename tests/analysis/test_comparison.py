@@ -41,7 +41,7 @@ A, B = ("losses", 10, "losses.append(x)"), ("cache", 20, "cache[i] = y")
 LATE = leaking(A, size=lambda step: max(step - 100, 0) * MIB)
 CASES = {
     "fixed": (leaking(A), leaking(), "fixed", ["gone"]),
-    "one of two fixed": (leaking(A, B), leaking(B), "leak", ["gone", "stayed"]),
+    "one of two fixed": (leaking(A, B), leaking(B), "leak", ["stayed", "gone"]),
     "moved and edited": (leaking(A), leaking(("losses", 77, "losses += [x]")), "leak", ["stayed"]),
     "holder renamed": (
         leaking(("a.all", 5, "self.all.add(x)")),
@@ -84,7 +84,8 @@ def test_runs_of_unlike_speed_are_overlaid_by_step():
     log.readings = [dataclasses.replace(reading, at_s=3 * reading.at_s) for reading in log.readings]
     comparison = compared(slow, leaking(A))
     before, after = comparison.overlay.panels[0].lines
-    assert before.times_s == pytest.approx(after.times_s) == pytest.approx(range(1, 201))
+    assert before.times_s == pytest.approx(range(1, 201))
+    assert after.times_s == pytest.approx(range(1, 201))
     assert before.values_bytes == after.values_bytes
 
 

@@ -58,6 +58,13 @@ def test_a_value_that_came_through_a_call_is_from_the_line_of_its_size_and_not_a
     assert [suspect.allocated_at.line for suspect in analyse(run).suspects] == [38]
 
 
+def test_a_count_from_long_ago_is_shown_with_its_step():
+    run = add_holder(made_up_run(times(1)), "history", times(1))
+    assert "list of 190 ndarray<" in render_report([run], "en", False)
+    del run.processes[0].censuses[6:]
+    assert "list of 60 ndarray at step 60<" in render_report([run], "en", False)
+
+
 def test_what_is_emptied_has_stopped_or_lies_inside_another_is_not_blamed():
     run = add_holder(made_up_run(times(1)), "history", times(1))
     add_holder(run, 'history["a"]', times(0.5), line=5)

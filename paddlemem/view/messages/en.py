@@ -158,6 +158,7 @@ MESSAGES = {
     "holder.local": "local of {function}()",
     "holder.none": "no variable found",
     "contents": "{container} of {count} {content}",
+    "contents.at_step": "{contents} at step {step}",
     "contents.count": "{container} of {count}",
     "contents.thread": "{count} running threads",
     "contents.loader": "{count} unfinished DataLoader iterators",

@@ -133,6 +133,7 @@ MESSAGES = {
     "holder.local": "{function}() 的局部变量",
     "holder.none": "未找到持有它的变量",
     "contents": "{container}，含 {count} 个 {content}",
+    "contents.at_step": "{contents}（第 {step} 步时）",
     "contents.count": "{container}，含 {count} 项",
     "contents.thread": "{count} 个运行中的线程",
     "contents.loader": "{count} 个未结束的 DataLoader 迭代器",
