@@ -5,10 +5,10 @@ from types import TracebackType
 
 from paddlemem.diff_result import Diff
 from paddlemem.errors import PaddlememError
+from paddlemem.in_process import InProcessSession
 from paddlemem.log_result import LogDiagnosis
 from paddlemem.options import Options, choose_language
 from paddlemem.result import Profile, open_profile
-from paddlemem.session import InProcessSession
 
 
 class _Profiling:

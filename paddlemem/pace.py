@@ -22,6 +22,17 @@ class TimeShare:
         return cost_s / (self.early if age_s < EARLY_S else self.steady)
 
 
+@dataclass(frozen=True)
+class Poll:
+    """How long to wait between two looks for news."""
+
+    early_s: float
+    steady_s: float
+
+    def wait_s(self, age_s: float) -> float:
+        return self.early_s if age_s < EARLY_S else self.steady_s
+
+
 def record_gap_s(age_s: float, shortest_s: float, longest_s: float) -> float:
     return min(max(_RESOLUTION * age_s, shortest_s), longest_s)
 

@@ -1,6 +1,5 @@
 """One recording, from making its folder to its result."""
 
-import atexit
 import contextlib
 import os
 import platform
@@ -8,17 +7,13 @@ import shutil
 import subprocess
 import time
 from collections.abc import Sequence
-from typing import ClassVar
 
-from paddlemem.display.cells import cell_id, cell_sources, kernel_id, notebook_path
+from paddlemem.display.cells import cell_id, kernel_id, notebook_path
 from paddlemem.display.live import LiveView
 from paddlemem.display.screens import current_shell
-from paddlemem.errors import PaddlememError
 from paddlemem.machine.installation import version_of
 from paddlemem.options import Options, choose_language
-from paddlemem.probe import child
 from paddlemem.probe.guard import Guard
-from paddlemem.probe.probe import Probe
 from paddlemem.result import Profile, snapshot_of
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.owner import this_process
@@ -129,93 +124,6 @@ class Session:
             self._journal.write(Note(self.folder.now_s(), reason, detail))
         except OSError:
             self._view.tell_fault(reason, detail)
-
-
-class InProcessSession(Session):
-    """Profiles the process that it is in, and what that starts."""
-
-    active: ClassVar["InProcessSession | None"] = None
-    latest: ClassVar[Profile | None] = None
-
-    def __init__(self, options: Options, default_name: str) -> None:
-        self.require_none()
-        super().__init__(options, default_name)
-        self._pid: int = os.getpid()
-        self._probe: Probe | None = None
-        self._environment: dict[str, tuple[str | None, str]] = {}
-
-    @classmethod
-    def require_none(cls) -> None:
-        if cls.active and cls.active._pid == os.getpid():
-            raise PaddlememError("a profile is already running in this process; in a notebook, %paddlemem stop ends it")
-
-    def start(self) -> None:
-        InProcessSession.active, InProcessSession.latest = self, self.profile
-        atexit.register(self._leave)
-        try:
-            self.watch(self._pid)
-            for name, value in child.environment_for(self.folder).items():
-                self._environment[name] = (os.environ.get(name), value)
-                os.environ[name] = value
-            if Probe.active:
-                Probe.active.stop()  # an outer run's, which makes way for the one that was asked for here
-            self._probe = Probe(self.folder, "main", cell_sources)
-            Guard("readings", self._note).run(self._probe.start)
-            self.warn_if_card_is_crowded()
-        except KeyboardInterrupt as interrupt:
-            self.stop(interrupt)
-            raise
-
-    def set_idle(self, is_idle: bool) -> None:
-        if self._probe:
-            self._probe.set_idle(is_idle)
-
-    def stop(self, error: BaseException | None) -> None:
-        if InProcessSession.active is not self or os.getpid() != self._pid:
-            return
-        try:
-            self._detach(error)
-        except KeyboardInterrupt:
-            # People press stop twice. The clean-up is short, and must not be left half done.
-            self._detach(error)
-            self._view.stop()
-            raise
-        self.finish()
-
-    def _leave(self) -> None:
-        """A kernel that is shut down while it records has not died."""
-        if os.getpid() == self._pid:
-            self._detach(None)
-
-    def _detach(self, error: BaseException | None) -> None:
-        if self._probe:
-            if error is not None and _ending_of(error)[0] == "exception":
-                self._probe.failed(error)
-            self._probe.stop()
-        for name, (before, ours) in self._environment.items():
-            _restore_variable(name, before, ours)
-        self.end(*_ending_of(error))
-        InProcessSession.active = None
-        atexit.unregister(self._leave)
-
-
-def _restore_variable(name: str, before: str | None, ours: str) -> None:
-    now = os.environ.get(name)
-    if now != ours:
-        # The user's code changed it meanwhile, and that change stays.
-        before = child.python_path_without_boot() if name == "PYTHONPATH" and now else now
-    if before is None:
-        os.environ.pop(name, None)
-    else:
-        os.environ[name] = before
-
-
-def _ending_of(error: BaseException | None) -> tuple[How, str]:
-    if error is None or (isinstance(error, SystemExit) and not error.code):
-        return "finished", ""
-    if isinstance(error, KeyboardInterrupt) or type(error).__name__ == "CancelledError":
-        return "interrupt", ""
-    return "exception", type(error).__name__
 
 
 def _versions() -> dict[str, str]:

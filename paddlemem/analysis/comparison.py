@@ -70,19 +70,21 @@ def compare(before: Findings, after: Findings, folders: tuple[str, str]) -> Comp
         before,
         after,
         folders,
-        "leak"
-        if after.verdict == "leak"
-        else "unproven"
-        if gaps
-        else "fixed"
-        if before.verdict == "leak"
-        else "stable",
+        _outcome(before, after, gaps),
         gaps,
         suspects,
         tuple(SizeChange(key, old, new) for key, old in peaks[0].items() if old and (new := peaks[1].get(key))),
         tuple(_step_change(peak, steps[1][place]) for place, peak in steps[0].items() if place in steps[1]),
         _overlay(before, after),
     )
+
+
+def _outcome(before: Findings, after: Findings, gaps: Sequence[Gap]) -> Outcome:
+    if after.verdict == "leak":
+        return "leak"
+    if gaps:
+        return "unproven"
+    return "fixed" if before.verdict == "leak" else "stable"
 
 
 def _suspect_changes(before: Findings, after: Findings) -> Iterator[SuspectChange]:

@@ -1,19 +1,18 @@
 """Why a recorded run died. Its texts go through the rules for logs, and the recording settles what those cannot."""
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import replace
 
 from paddlemem.analysis import thresholds
-from paddlemem.analysis.findings import Death, DeviceUse, Findings
-from paddlemem.analysis.series import steps_of
-from paddlemem.crashlog.diagnose import HUGE_SHARE, diagnose_text
-from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Quote, Request
-from paddlemem.crashlog.frames import phase_in, waits_for_dead_loader
+from paddlemem.analysis.circumstances import with_circumstances
+from paddlemem.analysis.findings import Death, Findings
+from paddlemem.crashlog.diagnose import diagnose_text
+from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Quote
+from paddlemem.crashlog.frames import waits_for_dead_loader
 from paddlemem.crashlog.rules import Strength, rule_for_signal
 from paddlemem.crashlog.signs import signal_of_exit
 from paddlemem.run.reader import ProcessLog, Run
-from paddlemem.run.records import Failure, Frame, LastWords, ProcessEnded, ThreadStack
+from paddlemem.run.records import Failure, LastWords, ProcessEnded, ThreadStack
 
 _FROM_THE_LOADER = ("reader_hidden", "worker_lost", "killed", "shm_full", "signal")
 _LONGEST_QUOTE = 300
@@ -69,7 +68,9 @@ class _Inquest:
         rank = self._log.rank.rank if self._log and self._log.rank else None
         is_exact = bool(self._failure or (self._words and self._words.fault))
         has_vanished = bool(self._words and self._words.has_vanished and not self._failure)
-        return Death(self._at_s, self._completed(found, threads), rank, threads, is_exact, not has_vanished)
+        raised_s = self._failure.at_s if self._failure else None
+        found = with_circumstances(found, threads, raised_s, self._log, self._run, self._findings)
+        return Death(self._at_s, found, rank, threads, is_exact, not has_vanished)
 
     def _hang(self) -> Diagnosis:
         found = self._from_output()
@@ -93,7 +94,7 @@ class _Inquest:
             if hidden:
                 found = replace(self._worker_death(hidden), remarks=("worker", *remarks))
             elif (printed := self._from_output()).reason == "worker_lost":
-                lost = self._kill(None, failure.at_s - thresholds.SAME_FAILURE_S)
+                lost = _from_kill(self._run, None, failure.at_s - thresholds.SAME_FAILURE_S)
                 found = replace(lost, remarks=("worker", *remarks), strength=Strength.EVENT)
             elif printed.strength > found.strength:
                 found = printed
@@ -113,7 +114,7 @@ class _Inquest:
     def _worker_death(self, end: ProcessEnded) -> Diagnosis:
         name, printed = signal_of_exit(end.code), self._from_output()
         if name == "SIGKILL":
-            found = self._kill(name, end.at_s)
+            found = _from_kill(self._run, name, end.at_s)
             found = replace(found, cause="other-crash") if found.cause == "interrupted" else found
         elif printed.strength >= Strength.EVENT:
             found = printed
@@ -128,7 +129,7 @@ class _Inquest:
         if how == "interrupt":
             return Diagnosis("interrupted", "interrupted", True, strength=Strength.EVENT)
         if how == "gone":  # it may as well have finished
-            return found if (found := self._kill(None, self._at_s)).cause == "host-oom" else None
+            return found if (found := _from_kill(self._run, None, self._at_s)).cause == "host-oom" else None
         if how is None and not (words and words.has_vanished):
             return None
         name = (
@@ -143,7 +144,7 @@ class _Inquest:
             facts = replace(printed.facts, signal=printed.facts.signal or name)
             return replace(printed, facts=facts, remarks=("had_hung",) * (self._pid in self._run.have_hung))
         if name in (None, "SIGKILL") and (name or how in (None, "lost")):
-            return self._kill(name, self._at_s)
+            return _from_kill(self._run, name, self._at_s)
         return _from_signal(name) if name else Diagnosis("exit", "other-crash", False, strength=Strength.EXIT)
 
     def _chosen_exit(self, words: LastWords) -> Diagnosis:
@@ -151,29 +152,11 @@ class _Inquest:
         printed, last_lines = self._from_output(with_exceptions=True), words.output.strip().splitlines()[-2:]
         quoted = printed.quotes[0].text.strip("…") if printed.facts.exception and printed.quotes else None
         is_last = quoted and (printed.native_frames or quoted in " ".join(" ".join(last_lines).split()))
-        return replace(printed, is_certain=False) if is_last else Diagnosis("exit", "other-crash", False, strength=1)
-
-    def _kill(self, name: str | None, at_s: float) -> Diagnosis:
-        """`name` is None where the process left no trace, as after SIGKILL or `os._exit`."""
-        run, reach_s = self._run, thresholds.SAME_FAILURE_S
-        counts = run.oom_kills
-        samples = [sample for sample in run.samples if at_s - reach_s <= sample.at_s <= at_s + reach_s]
-        rooms = [sample.available_bytes for sample in samples]
-        # Between two samples memory can go on falling as fast as it did.
-        fall_bytes = max((a - b for a, b in itertools.pairwise(rooms)), default=0)
-        least_bytes = max(thresholds.NO_ROOM_SHARE * samples[-1].limit_bytes, 2 * fall_bytes) if samples else 0
-        facts, strength = Facts(signal=name, available_bytes=min(rooms, default=None)), Strength.EVENT
-        if any(abs(count.at_s - at_s) <= reach_s for count in counts[1:]):
-            return Diagnosis(
-                "oom_killer", "host-oom", True, replace(facts, signal="SIGKILL"), strength=Strength.MESSAGE
-            )
-        if rooms and min(rooms) <= least_bytes:
-            return Diagnosis("killed_at_limit", "host-oom", False, facts, strength=strength)
-        if name is None:
-            return Diagnosis("vanished", "other-crash", False, facts, strength=Strength.LOST_WORKER)
-        if rooms:
-            return Diagnosis("killed_with_room", "interrupted", bool(counts), facts, strength=strength)
-        return Diagnosis("killed", "host-oom", False, facts, strength=strength)
+        return (
+            replace(printed, is_certain=False)
+            if is_last
+            else Diagnosis("exit", "other-crash", False, strength=Strength.EXIT)
+        )
 
     def _from_output(self, with_exceptions: bool = False) -> Diagnosis:
         words = self._words
@@ -182,64 +165,26 @@ class _Inquest:
         is_sign = found.cause != "none" and found.reason != "unknown"
         return replace(found, quotes=quotes, remarks=()) if is_sign else Diagnosis("exit", "other-crash", False)
 
-    def _completed(self, found: Diagnosis, threads: Sequence[ThreadStack]) -> Diagnosis:
-        """With what the recording knows better than any text."""
-        words, log = self._words, self._log
-        main = next((t for t in threads if t.has_failed), None) or next(iter(threads), None)
-        frames = main.frames if main else ()
-        line = next((frame for frame in reversed(frames) if frame.is_user_code), None)
-        is_evaluating = bool(words and words.is_evaluating) or self._ends_in_evaluation()
-        is_in_an_op = found.cause not in ("data-error", "interrupted") and bool(main and main.has_failed)
-        device = self._device(found)
-        facts = replace(
-            found.facts,
-            last_step=max(words.steps if words else 0, steps_of(log) if log else 0) or found.facts.last_step,
-            phase="evaluation" if is_evaluating else found.facts.phase or phase_in(frames),
-            op=found.facts.op or (_op_called(frames) if is_in_an_op else None),
-            device=device.place if device else found.facts.device,
-            file=line.file if line else None,
-            line=line.line if line else None,
-        )
-        if found.reason == "plug_in_failed" and device and device.reserved_bytes >= (device.room_bytes or 0) / 2:
-            found = replace(found, reason="device_full", is_certain=True)
-        if found.cause in ("device-oom", "device-occupied"):
-            found = self._on_its_card(found, facts)
-        return replace(found, facts=facts, growth=None, request=self._request(found, facts, device))
 
-    def _ends_in_evaluation(self) -> bool:
-        last = self._log.spans[-1] if self._log and self._log.spans and self._failure else None
-        return bool(last and last.phase == "evaluation" and abs(last.end_s - self._at_s) < thresholds.READING_LAG_S)
-
-    def _device(self, found: Diagnosis) -> DeviceUse | None:
-        devices = [device for device in self._findings.devices if found.facts.device in (None, device.place)]
-        return max(devices, key=lambda device: device.highest_bytes, default=None) if "device" in found.cause else None
-
-    def _on_its_card(self, found: Diagnosis, facts: Facts) -> Diagnosis:
-        """A log can only guess whether others held the card."""
-        run, device = self._run, self._device(found)
-        total_bytes = (device and device.card and device.card.total_bytes) or 0
-        others_bytes = (device and device.rest_bytes) or 0
-        if (total_bytes and others_bytes > thresholds.CROWDED_SHARE * total_bytes) or (
-            device is None and self._findings.crowdings
-        ):
-            return replace(found, reason="device_shared", cause="device-occupied", is_certain=True)
-        if found.reason == "device_taken" and (run.cards or facts.last_step):
-            return replace(found, reason="device_full", cause="device-oom", is_certain=True)
-        return found
-
-    def _request(self, found: Diagnosis, facts: Facts, device: DeviceUse | None) -> Request | None:
-        if found.cause not in ("host-oom", "device-oom"):
-            return None
-        findings, on_device = self._findings, found.cause == "device-oom"
-        whole_bytes = (device and device.room_bytes) if on_device else findings.limit_bytes
-        size_bytes, rise = facts.requested_bytes or 0, findings.rise
-        climb_bytes = rise.amount.grown_bytes if rise and (rise.memory == "device") == on_device else 0
-        if size_bytes > climb_bytes and (
-            size_bytes >= HUGE_SHARE * whole_bytes if whole_bytes else found.request == "huge"
-        ):
-            return "huge"
-        has_climbed = climb_bytes > size_bytes and rise is not None and findings.reason != "stairs"
-        return "victim" if has_climbed and (findings.verdict == "leak" or findings.suspects) else None
+def _from_kill(run: Run, name: str | None, at_s: float) -> Diagnosis:
+    """`name` is None where the process left no trace, as after SIGKILL or `os._exit`."""
+    reach_s = thresholds.SAME_FAILURE_S
+    counts = run.oom_kills
+    samples = [sample for sample in run.samples if at_s - reach_s <= sample.at_s <= at_s + reach_s]
+    rooms = [sample.available_bytes for sample in samples]
+    # Between two samples memory can go on falling as fast as it did.
+    fall_bytes = max((a - b for a, b in itertools.pairwise(rooms)), default=0)
+    least_bytes = max(thresholds.NO_ROOM_SHARE * samples[-1].limit_bytes, 2 * fall_bytes) if samples else 0
+    facts, strength = Facts(signal=name, available_bytes=min(rooms, default=None)), Strength.EVENT
+    if any(abs(count.at_s - at_s) <= reach_s for count in counts[1:]):
+        return Diagnosis("oom_killer", "host-oom", True, replace(facts, signal="SIGKILL"), strength=Strength.MESSAGE)
+    if rooms and min(rooms) <= least_bytes:
+        return Diagnosis("killed_at_limit", "host-oom", False, facts, strength=strength)
+    if name is None:
+        return Diagnosis("vanished", "other-crash", False, facts, strength=Strength.LOST_WORKER)
+    if rooms:
+        return Diagnosis("killed_with_room", "interrupted", bool(counts), facts, strength=strength)
+    return Diagnosis("killed", "host-oom", False, facts, strength=strength)
 
 
 def _from_failure(failure: Failure) -> Diagnosis:
@@ -260,12 +205,3 @@ def _from_failure(failure: Failure) -> Diagnosis:
 def _from_signal(name: str) -> Diagnosis:
     rule = rule_for_signal(name)
     return Diagnosis(rule.reason, rule.cause, rule.is_certain, Facts(signal=name), strength=rule.strength)
-
-
-def _op_called(frames: Sequence[Frame]) -> str | None:
-    """Paddle's Python functions are named after their ops."""
-    inner = frames[-1] if frames else None
-    if inner is None or inner.is_user_code or not inner.file.startswith("paddle/"):
-        return None
-    called = (inner.source or "").partition("_C_ops.")[2].partition("(")[0]
-    return called or next((f.function for f in frames if f.function == "to_tensor"), None)

@@ -40,8 +40,8 @@ def cell_sources() -> dict[str, CellSource]:
 
 
 @functools.lru_cache(maxsize=1)
-def _sources(*_counts: int) -> dict[str, CellSource]:
-    """Asked for every second, and changed only by running a cell."""
+def _sources(compiled_count: int, run_count: int) -> dict[str, CellSource]:
+    """Asked for every second. The counts are only the cache's key: nothing else changes the answer."""
     shell = current_shell()
     numbers = dict(getattr(shell.compile, "_filename_map", {}))
     sources = {name: CellSource(cell_label(n), tuple(linecache.getlines(name))) for name, n in numbers.items()}

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 
 from paddlemem.display.screens import choose_screen, write_text
-from paddlemem.pace import EARLY_S
+from paddlemem.pace import Poll
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.probe import Probe
 from paddlemem.probe.threads import leave_signals_to_other_threads
@@ -16,7 +16,7 @@ from paddlemem.run.reader import RunReader
 from paddlemem.view.messages import Messages
 from paddlemem.view.snapshot import Snapshot
 
-_EARLY_POLL_S, _POLL_S = 0.2, 0.5
+_POLL = Poll(0.2, 0.5)
 
 
 class LiveView:
@@ -70,7 +70,7 @@ class LiveView:
     def _follow(self) -> None:
         leave_signals_to_other_threads()
         shown = None
-        while not self._stopping.wait(_EARLY_POLL_S if self._folder.now_s() < EARLY_S else _POLL_S):
+        while not self._stopping.wait(_POLL.wait_s(self._folder.now_s())):
             with Probe.active.parts.stopwatch.in_background() if Probe.active else contextlib.nullcontext():
                 version = self._version()
                 if version != shown and (snapshot := self._read()) and not snapshot.is_final:

@@ -10,7 +10,7 @@ from paddlemem.census.top import stored_by_ipython
 from paddlemem.display.cells import cell_sources
 from paddlemem.display.screens import write_text
 from paddlemem.probe import counters
-from paddlemem.probe.allocator import Allocator
+from paddlemem.probe.allocator import allocated_on_devices
 from paddlemem.run.code import UserCode
 from paddlemem.view import units
 from paddlemem.view.messages import Messages
@@ -76,10 +76,8 @@ def _drop_results(shell: Any) -> None:
 
 
 def _in_use() -> dict[str, int]:
-    paddle = sys.modules.get("paddle")
-    devices = Allocator(paddle, now_s=float, found=lambda _: None).devices() if paddle else ()
     host_bytes = counters.HeapCounter().read(0.0) or counters.resident_bytes() or 0
-    return {"host": host_bytes, **{f":{device.index}": device.allocated_bytes for device in devices}}
+    return {"host": host_bytes, **allocated_on_devices()}
 
 
 def _in_words(sizes: dict[str, int], say: Messages) -> str:

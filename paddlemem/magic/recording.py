@@ -9,9 +9,9 @@ from paddlemem.display.bookmark import Bookmark
 from paddlemem.display.cells import cell_label
 from paddlemem.display.screens import write_text
 from paddlemem.errors import PaddlememError, message_of
+from paddlemem.in_process import InProcessSession
 from paddlemem.options import Options
 from paddlemem.result import Profile, death_notice, open_when_written
-from paddlemem.session import InProcessSession
 
 
 class Recording:

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import re
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -137,6 +138,13 @@ class Allocator:
     def _cap_bytes(self, family: str) -> int | None:
         flags, name = self._core.globals(), "FLAGS_gpu_memory_limit_mb"
         return (int(flags[name]) * 2**20 or None) if family == "gpu" and name in flags else None
+
+
+def allocated_on_devices() -> dict[str, int]:
+    """For a look with no profile running. A device is named like ":0"."""
+    paddle = sys.modules.get("paddle")
+    devices = Allocator(paddle, now_s=float, found=lambda _: None).devices() if paddle else ()
+    return {f":{device.index}": device.allocated_bytes for device in devices}
 
 
 def _slot(place: str) -> int:

@@ -103,7 +103,7 @@ def headline(findings: Findings, say: Messages) -> str:
     if findings.suspects and (rerun := findings.suspects[0].rerun):
         left_bytes = sum(each.amount.grown_bytes for each in findings.suspects if each.rerun == rerun)
         return say(key, cell=rerun.cell, size=units.size(left_bytes / rerun.count), memory=say(f"memory.{rise.memory}"))
-    rate, grown = rate_of(rise.amount, say), units.size(rise.amount.grown_bytes)
+    rate, grown = _rate_of(rise.amount, say), units.size(rise.amount.grown_bytes)
     verdict = say(key, rate=rate, grown=grown, memory=say(f"memory.{rise.memory}"), during=during)
     return say.join(verdict, _forecast(findings, say))
 
@@ -150,7 +150,7 @@ def _forecast(findings: Findings, say: Messages) -> str | None:
     return say("forecast.ended" if findings.ending else "forecast", limit=limit, time=when, near=near)
 
 
-def rate_of(amount: Amount, say: Messages) -> str:
+def _rate_of(amount: Amount, say: Messages) -> str:
     if amount.bytes_per_step is None:
         return say("rate.second", size=units.size(amount.bytes_per_s))
     return say("rate.step", size=units.size(amount.bytes_per_step))
@@ -158,7 +158,7 @@ def rate_of(amount: Amount, say: Messages) -> str:
 
 def _figures(amount: Amount, memory: str, process: str, say: Messages) -> tuple[str, str, str]:
     where = say("where", memory=say(f"memory.{memory}"), process=say(f"process.{process}"))
-    return rate_of(amount, say), say("growth.total", size=units.size(amount.grown_bytes)), where
+    return _rate_of(amount, say), say("growth.total", size=units.size(amount.grown_bytes)), where
 
 
 def suspect_row(suspect: Suspect, say: Messages) -> Row:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from paddlemem.machine.tree import ProcessHandle
-from paddlemem.pace import EARLY_S
+from paddlemem.pace import Poll
 from paddlemem.run.capture import CaptureInfo, info_path, waiting_captures
 from paddlemem.run.codec import decode_record
 from paddlemem.run.folder import Journal, RunFolder
 from paddlemem.watcher.spawn import spawn
 
-_EARLY_POLL_S, _POLL_S = 0.1, 1.0
+_POLL = Poll(0.1, 1.0)
 _REDUCE_TIMEOUT_S = 120
 
 
@@ -23,7 +23,7 @@ class Captures:
     def reduce_until(self, finishing: threading.Event) -> None:
         is_last_round = False
         while not is_last_round:
-            is_last_round = finishing.wait(_EARLY_POLL_S if self._folder.now_s() < EARLY_S else _POLL_S)
+            is_last_round = finishing.wait(_POLL.wait_s(self._folder.now_s()))
             for capture in waiting_captures(self._folder.scratch):
                 info = CaptureInfo.load(capture)
                 if info.closed or is_last_round or not ProcessHandle(info.pid).is_alive():

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from paddlemem.machine.limit import LimitReader
 from paddlemem.machine.tree import ProcessHandle, TreeSampler
-from paddlemem.pace import EARLY_S, TimeShare
+from paddlemem.pace import Poll, TimeShare
 from paddlemem.probe.guard import Guard
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.reader import LIVE_DETAIL, Run, RunReader
@@ -26,7 +26,7 @@ from paddlemem.watcher.sampling import MachineSampler
 if TYPE_CHECKING:
     from paddlemem.watcher.views import Views
 
-_EARLY_POLL_S, _POLL_S = 0.05, 0.25
+_POLL = Poll(0.05, 0.25)
 _VIEW_INTERVAL_S = 0.8
 _VIEW_TIME_SHARE = TimeShare(0.15, 0.008)
 # A large job's view is not put off for longer than this, unless it would take even more than the early share.
@@ -121,7 +121,7 @@ class Watcher:
                     _VIEW_TIME_SHARE.rest_s(cost_s, age_s), max(_STALE_VIEW_S, cost_s / _VIEW_TIME_SHARE.early)
                 )
                 next_view = age_s + max(_VIEW_INTERVAL_S if viewing.is_on else _STALE_VIEW_S, rest_s)
-            time.sleep(_EARLY_POLL_S if age_s < EARLY_S else _POLL_S)
+            time.sleep(_POLL.wait_s(age_s))
 
     @functools.cached_property
     def _views(self) -> "Views":
