@@ -34,8 +34,13 @@ def killing_above(limit_bytes):
     is_over = threading.Event()
 
     def watch():
+        libraries_bytes = limit_bytes
         while not is_over.is_set():
-            if psutil.Process().memory_full_info().pss > limit_bytes:
+            memory = psutil.Process().memory_full_info()
+            own_bytes = memory.rss - memory.shared
+            # The share of libraries jumps when another program ends, which would not fill a container.
+            libraries_bytes = min(libraries_bytes, memory.pss - own_bytes)
+            if own_bytes + libraries_bytes > limit_bytes:
                 os.kill(os.getpid(), signal.SIGKILL)
             time.sleep(0.1)
 

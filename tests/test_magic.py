@@ -8,7 +8,7 @@ import pytest
 from tests.kernel import Kernel
 from tests.support import SMALL_MODEL, succeed
 
-LEAK = "kept = []\nfor step in range(80):\n    train_step()\n    kept.append(np.ones(2**17))\n"
+LEAK = "kept = []\nfor step in range(200):\n    train_step()\n    kept.append(np.ones(2**17))\n"
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_an_interrupt_stops_run_all_and_the_profile_is_shown(kernel, wait):
         ("%%paddlemem -o .", "already exists"),
         ("%%paddlemem --name 'open", "No closing quotation"),
         ("%paddlemem stop", "no recording is running"),
-        ("%paddlemem", "write start, stop, last, top"),
+        ("%paddlemem", "write start, stop, last, diff"),
         ("%paddlemem top many", "invalid int value"),
         ("%%paddlemem --join", "name it with -o"),
     ],

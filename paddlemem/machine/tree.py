@@ -206,9 +206,13 @@ class TreeSampler:
         newcomers = set(self._listed()) - self._members.keys() if psutil.pids() != self._machine_pids else set()
         has_lost_worker = any(self._members[p].role == "worker" and not (_is_alive(p) and p in exact) for p in living)
         self._shares_shifted = bool(self._exact_at) and (has_lost_worker or any(map(self._is_worker, newcomers)))
-        for process, (pss, private, anonymous) in () if self._shares_shifted else exact.items():
+        for process, (pss, private, anonymous) in exact.items():
             member = self._members[process]
-            member.pss_offset_bytes, member.private_offset_bytes = pss - anonymous, private - anonymous
+            if not self._shares_shifted:
+                member.pss_offset_bytes, member.private_offset_bytes = pss - anonymous, private - anonymous
+            elif member.role == "worker":  # its own pages are no share, and workers that pile up never stop coming
+                member.pss_offset_bytes += private - anonymous - member.private_offset_bytes
+                member.private_offset_bytes = private - anonymous
         self._exact_at, self._exact_cost_s = time.monotonic(), time.thread_time() - started
 
     def _is_worker(self, process: psutil.Process) -> bool:

@@ -1,4 +1,4 @@
-"""The process's own memory counters."""
+"""The process's own counters and limits."""
 
 import ctypes
 import mmap
@@ -9,6 +9,12 @@ import time
 from typing import NamedTuple
 
 from paddlemem.pace import TimeShare
+
+# Not on first use: loading a library deadlocks against a thread that is walking the loaded ones.
+try:
+    import resource
+except ImportError:
+    resource = None  # type: ignore[assignment]
 
 # A heap reading walks the free lists, which can take 300 ms.
 _TIME_SHARE = TimeShare(0.01, 0.002)
@@ -38,6 +44,16 @@ def resident() -> Resident:
     finally:
         os.close(descriptor)
     return Resident((int(pages) - int(file_backed)) * mmap.PAGESIZE, int(pages) * mmap.PAGESIZE)
+
+
+def record_resident_bytes() -> int:
+    """0 where it is not known. Only Linux counts it in KiB, and with the same pages as the current level."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 if resource and sys.platform == "linux" else 0
+
+
+def may_write_file_of(size_bytes: int) -> bool:
+    largest_bytes = resource.getrlimit(resource.RLIMIT_FSIZE)[0] if resource else size_bytes
+    return largest_bytes >= size_bytes or largest_bytes == resource.RLIM_INFINITY
 
 
 def _resident_without_proc() -> Resident:

@@ -2,11 +2,10 @@
 
 import collections
 import os
-import sys
 import time
 
 from paddlemem.errors import MemoryLimitError, Phrase
-from paddlemem.probe.counters import Resident
+from paddlemem.probe.counters import Resident, record_resident_bytes
 from paddlemem.run.folder import RunFolder
 from paddlemem.run.remains import read_back
 from paddlemem.run.room import Room
@@ -50,7 +49,7 @@ class Headroom:
         self._ceilings = collections.deque[tuple[float, int]]()
         self._host, self._device = _Climb(), _Climb()
         self._warm_at = time.monotonic()
-        self._record_bytes = _record_resident_bytes()
+        self._record_bytes = record_resident_bytes()
 
     def read(self) -> None:
         """From the probe's thread."""
@@ -88,7 +87,7 @@ class Headroom:
 
     def _peak_bytes(self, resident: Resident) -> int:
         """A step that sets a record shows how high it went between two readings."""
-        before, self._record_bytes = self._record_bytes, _record_resident_bytes()
+        before, self._record_bytes = self._record_bytes, record_resident_bytes()
         above_bytes = self._record_bytes - (resident.total_bytes or self._record_bytes)
         return (resident.anonymous_bytes or 0) + (max(above_bytes, 0) if self._record_bytes > before else 0)
 
@@ -102,12 +101,3 @@ class Headroom:
             limit=limit_bytes / 2**20,
         )
         raise MemoryLimitError(message.in_language(self._lang))
-
-
-def _record_resident_bytes() -> int:
-    """0 where it is not known. Only Linux counts it in KiB, and with the same pages as the current level."""
-    try:
-        import resource
-    except ImportError:
-        return 0
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 if sys.platform == "linux" else 0

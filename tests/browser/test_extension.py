@@ -24,7 +24,9 @@ for epoch in range(200):
         time.sleep(0.03)
     if os.path.exists("enough"):
         break"""
-EXECUTE = "code => void jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({ code })"
+EXECUTE = """code => {
+    jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({ code, store_history: false });
+}"""
 CURSOR = """() => {
     const { content, context } = window.jupyterapp.shell.currentWidget;
     const editor = content.editor ?? content.activeCell?.editor;

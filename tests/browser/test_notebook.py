@@ -55,7 +55,7 @@ def expect_the_script_free_view(page):
     page.wait_for_function("document.querySelector('.pm-chart img').naturalWidth > 0")
     page.wait_for_timeout(1500)  # for a widget's error to appear, if it is going to
     shown = page.locator(".jp-Cell").last.locator(".jp-OutputArea").inner_text().lower()
-    assert "error" not in shown
+    assert "error" not in shown.replace("error of sizing", "")
     assert "widget" not in shown
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from paddlemem.machine import tree as tree_module
 from paddlemem.machine.limit import LimitReader
 from paddlemem.machine.tree import ProcessHandle, TreeSampler
 from paddlemem.run.folder import RunFolder
@@ -48,6 +49,37 @@ def test_the_total_does_not_dip_when_workers_end_between_two_exact_readings():
                 wait_until(lambda worker=worker: worker.status() == psutil.STATUS_ZOMBIE)
         for _ in range(2):
             assert before - sum(group.pss_bytes for group in tree.sample()) == pytest.approx(60 * MIB, abs=8 * MIB)
+
+
+PILING_UP = """
+import os, sys, time
+for line in sys.stdin:
+    if os.fork() == 0:
+        own = b"y" * (30 << 20)
+        os.write(1, b"ready\\n"); time.sleep(300)
+"""
+
+
+def test_workers_own_pages_count_even_if_another_begins_during_each_exact_reading(monkeypatch):
+    with started(sys.executable, write_script(PILING_UP), stdin=-1) as root:
+
+        def add_worker():
+            print(file=root.stdin, flush=True)
+            root.stdout.readline()
+
+        def read_while_one_begins(process, read=tree_module._exact_bytes):
+            if process.pid == root.pid:
+                add_worker()
+            return read(process)
+
+        add_worker()
+        tree = TreeSampler(ProcessHandle(root.pid), Path("run"))
+        monkeypatch.setattr(tree_module, "_exact_bytes", read_while_one_begins)
+        for _ in range(5):
+            tree._exact_cost_s = 0
+            workers = tree.sample()[-1]
+    assert workers.count == 5
+    assert workers.private_bytes >= 4 * 30 * MIB
 
 
 SPIKING = """

@@ -188,6 +188,21 @@ def test_the_users_own_memray_tracker_keeps_working(order):
     assert notes_after(code) == STOPPED
 
 
+def test_no_library_is_loaded_once_the_users_code_runs():
+    """That too would deadlock against a thread that walks them."""
+    code = """
+        def libraries():
+            return {line.split()[-1] for line in open("/proc/self/maps") if ".so" in line}
+        with paddlemem.profile("run", view="none", guard=True):
+            before, kept = libraries(), []
+            assert cycle()
+            for _ in range(150):
+                kept.append(b"x" * 2**19); time.sleep(0.02)
+            assert libraries() == before, libraries() - before
+    """
+    assert notes_after(code) == []
+
+
 def test_old_threadpoolctl_scanning_in_a_thread_does_not_deadlock():
     """Up to 3.6 it walks the loaded libraries with a Python callback."""
     code = """

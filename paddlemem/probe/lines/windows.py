@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from paddlemem.probe.clock import BusyClock
+from paddlemem.probe.counters import may_write_file_of
 from paddlemem.probe.guard import Guard
 from paddlemem.probe.lines.tracer import Tracer
 from paddlemem.probe.patches import Patches
@@ -205,10 +206,4 @@ def _choose_tracer(folder: RunFolder, note: Callable[[str, str], None]) -> Trace
 
 
 def _has_room(scratch: Path) -> bool:
-    with contextlib.suppress(ImportError):
-        import resource
-
-        largest_file_bytes, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
-        if largest_file_bytes != resource.RLIM_INFINITY and largest_file_bytes < _ROOM_NEEDED_BYTES:
-            return False
-    return shutil.disk_usage(scratch).free >= _ROOM_NEEDED_BYTES
+    return may_write_file_of(_ROOM_NEEDED_BYTES) and shutil.disk_usage(scratch).free >= _ROOM_NEEDED_BYTES
