@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import pytest
@@ -16,6 +17,21 @@ os.environ.pop("PADDLEMEM_RUN", None)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell's background job ignores SIGINT, and so would the programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="also run the tests that CI has no time for")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not (config.getoption("thorough") or any("::" in argument for argument in config.args)):
+        config.hook.pytest_deselected(items=list(filter(_is_thorough, items)))
+        items[:] = [item for item in items if not _is_thorough(item)]
+
+
+def _is_thorough(item):
+    mark = None if item.get_closest_marker("gpu") else item.get_closest_marker("thorough")
+    return mark is not None and not ("unless" in mark.kwargs and re.search(mark.kwargs["unless"], item.callspec.id))
 
 
 @pytest.fixture(autouse=True)

@@ -30,6 +30,7 @@ LEAK = with_model("""
 """)
 
 
+@pytest.mark.thorough
 def test_run_and_profile_give_the_same_result():
     from_command = profile_script(f"{LEAK}train()", "--limit", "3G", "--name", "same")
     run_python(f"{LEAK}import paddlemem\nwith paddlemem.profile('block', limit='3G', name='same'):\n    train()")
@@ -74,6 +75,7 @@ def test_a_leak_with_no_paddle_is_judged_by_time():
     assert found["suspects"][0]["allocated_at"]["line"] == 4
 
 
+@pytest.mark.thorough
 def test_a_leak_after_the_last_step_has_its_line():
     code = with_model("""
         import time
@@ -97,6 +99,7 @@ def test_importing_paddle_and_building_a_model_is_no_leak():
     assert found["verdict"] != "leak"
 
 
+@pytest.mark.thorough
 def test_a_leak_on_a_device_counter_is_not_called_stable():
     """Drives Paddle's own device counter, which a CPU build has too."""
     found = profile_script(
@@ -212,6 +215,7 @@ def test_a_short_run_in_a_chinese_folder_is_honest_in_chinese_and_in_ascii():
     assert "Too little ran" in succeed(*PADDLEMEM, "report", "记录", "--lang", "en", env=ascii_only).stdout
 
 
+@pytest.mark.thorough
 def test_kept_batches_from_workers_are_a_leak_of_shared_memory():
     found = profile_script(
         with_model("""

@@ -64,6 +64,7 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.thorough(unless="queue|hook")
 def test_each_kind_is_named_with_its_line(kind):
     holder, code = KINDS[kind][0], paced(KINDS[kind][1])
     found = profile_script(code)
@@ -72,6 +73,7 @@ def test_each_kind_is_named_with_its_line(kind):
     assert (top["kept_at"]["line"], top["memory"]) == (line_of("# keeps", code), "shm" if kind == "shm" else "host")
 
 
+@pytest.mark.thorough
 def test_a_holder_in_a_library_is_found():
     top = profile_script(
         paced("""
@@ -85,6 +87,7 @@ def test_a_holder_in_a_library_is_found():
     assert (top["holder"], top["kept_at"]["file"]) == ("logging.root.handlers[*].buffer", "logging/handlers.py")
 
 
+@pytest.mark.thorough
 def test_native_memory_has_no_holder_and_native_frames_on_request():
     code = paced("""
         import ctypes
@@ -114,6 +117,7 @@ def test_a_bounded_container_is_reported_with_its_bound_and_a_leak_beside_it_sti
     assert found["suspects"][0]["bytes_per_step"] == pytest.approx(MIB / 8, rel=0.2)
 
 
+@pytest.mark.thorough
 def test_the_onednn_cache_is_named_and_bounded():
     found = profile_script("""
         import numpy as np, paddle
@@ -130,6 +134,7 @@ def test_the_onednn_cache_is_named_and_bounded():
     assert (found["verdict"], [row["kind"] for row in found["bounded"]]) == ("stable", ["onednn"]), found
 
 
+@pytest.mark.thorough
 def test_no_holders_leaves_variables_alone_and_still_names_the_line():
     code = paced(KINDS["queue"][1])
     found = profile_script(code, "--no-holders")

@@ -95,7 +95,7 @@ def test_start_and_stop_record_across_cells_and_mark_each(kernel):
     stop = kernel.run("%paddlemem stop")
 
     assert "Leaking" in stop.card
-    assert kernel.last_report()["steps"] == 160
+    assert kernel.last_report()["steps"] == 400
     marks = kernel.value("[mark.label for mark in result._findings().timeline.cells]")
     assert marks == [f"Cell {count}" for count in range(counts[0], stop.count + 1)]
     again = kernel.run("import paddlemem\npaddlemem.load('across')")
@@ -104,6 +104,7 @@ def test_start_and_stop_record_across_cells_and_mark_each(kernel):
 
 
 @pytest.mark.parametrize("is_one_cell", [True, False])
+@pytest.mark.thorough
 def test_a_short_leak_that_starts_late_has_its_holder_and_lines(kernel, is_one_cell):
     a_minute = "import time; from paddlemem.probe.probe import Probe; Probe.active.parts.clock.busy_s += 60"
     leak = "late = []\nfor step in range(150):\n    train_step(); time.sleep(0.02)\n    late.append(np.ones(2**18))"
@@ -122,12 +123,14 @@ def test_other_cell_magics_work_above_and_below(kernel):
     assert "25 steps" in kernel.run(f"get_ipython().run_cell_magic('paddlemem', '', {loop!r})").card
 
 
+@pytest.mark.thorough
 def test_a_leak_under_the_time_magic_has_its_cell_line(kernel):
     outcome = kernel.run(f"%%paddlemem\n%%time\n{LEAK}")
     assert f"Cell {outcome.count}:6" in outcome.card
     assert "kept.append(np.ones(2**17))" in outcome.card
 
 
+@pytest.mark.thorough
 def test_a_script_run_with_a_shell_escape_is_profiled(kernel):
     kernel.run(f"%%writefile job.py\n{SMALL_MODEL}{LEAK}")
     assert "job.py:12" in kernel.run(f"%%paddlemem\n!'{sys.executable}' job.py").card

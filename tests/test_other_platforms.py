@@ -44,6 +44,7 @@ def test_a_leak_has_its_timeline_holder_and_lines():
 
 
 @pytest.mark.usefixtures("bare")
+@pytest.mark.thorough
 def test_the_magic_tells_a_leak_from_a_ring_buffer(tmp_path):
     with Kernel(tmp_path) as kernel:
         kernel.run("%load_ext paddlemem\n" + paced("import collections"))
@@ -60,6 +61,7 @@ def test_a_crash_is_still_explained():
 
 
 @pytest.mark.usefixtures("bare")
+@pytest.mark.thorough
 def test_the_users_own_tracemalloc_is_as_they_left_it_and_threads_survive_the_switches():
     profile_script(
         """

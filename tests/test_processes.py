@@ -51,6 +51,7 @@ def free_port():
 
 
 @pytest.mark.parametrize(("start", "epochs"), [("spawn", 1), ("fork", 4)])
+@pytest.mark.thorough
 def test_spawned_and_persistent_workers_name_their_holder(start, epochs):
     code = paced(CACHING.format(start=start, epochs=epochs))
     found = profile_script(code)
@@ -59,6 +60,7 @@ def test_spawned_and_persistent_workers_name_their_holder(start, epochs):
     assert top["kept_at"]["line"] == line_of("# keeps", code)
 
 
+@pytest.mark.thorough
 def test_a_worker_names_what_its_collate_function_and_its_generator_keep():
     found = profile_script(
         paced("""
@@ -80,6 +82,7 @@ def test_a_worker_names_what_its_collate_function_and_its_generator_keep():
     assert {suspect["holder"] for suspect in found["suspects"]} == {"collate_fn.seen", "dataset_iter.<own>"}
 
 
+@pytest.mark.thorough
 def test_copy_on_write_is_named_as_such():
     code = paced("""
         class Rows(paddle.io.Dataset):
@@ -123,6 +126,7 @@ def assert_rank_one_leaks(found):
 
 
 @pytest.mark.parametrize("launcher", ["launch", "spawn"])
+@pytest.mark.thorough(unless="launch")
 def test_two_ranks_over_gloo(launcher):
     environment = {**os.environ, "PADDLE_DISTRI_BACKEND": "gloo", "POD_IP": "127.0.0.1"}
     if launcher == "launch":
@@ -135,6 +139,7 @@ def test_two_ranks_over_gloo(launcher):
     assert "RAM: rank 1" in str(paddlemem.load("run"))
 
 
+@pytest.mark.thorough
 def test_machines_that_share_a_folder_or_are_copied_together_give_one_report():
     endpoints = [f"127.0.0.1:{free_port()}" for _ in range(2)]
     command = (*PADDLEMEM, "run", "-o", "job", "--join", write_script(RANKS.format("train()")))

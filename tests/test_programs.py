@@ -75,6 +75,7 @@ def live_verdicts(run):
 
 
 @pytest.mark.parametrize("name", names("leak_*.py"))
+@pytest.mark.thorough(unless="loss_accumulated|dataloader_worker|two_at_once")
 def test_a_leak_is_found_with_its_holder_and_lines_and_its_fix_is_proved(name):
     code = (PROGRAMS / f"{name}.py").read_text()
     found = profile_script(code)
@@ -100,6 +101,7 @@ def test_a_leak_is_found_with_its_holder_and_lines_and_its_fix_is_proved(name):
 
 
 @pytest.mark.parametrize("name", names("healthy_*.py"))
+@pytest.mark.thorough(unless="bounded_deque|workers_restarted")
 def test_a_healthy_run_is_stable_and_never_shown_as_a_leak(name):
     assert_healthy(name)
 

@@ -110,6 +110,7 @@ def test_a_busy_kernels_run_is_listed_marked_and_opened(installed, page, tmp_pat
         expect(page.locator(".Toastify__toast--error, .jp-Notification-Toast-error")).to_have_count(0)
 
 
+@pytest.mark.thorough
 def test_the_palette_profiles_a_script_whose_line_is_marked_in_its_file(installed, page, tmp_path):
     (tmp_path / "项目").mkdir()
     (tmp_path / "项目/训练.py").write_text(f"import os, time\n{SMALL_MODEL}{LEAK}".replace("kept", "缓存"))
@@ -177,6 +178,7 @@ def test_nothing_in_a_run_folder_runs_script_with_the_servers_rights(installed, 
             )
 
 
+@pytest.mark.thorough
 def test_notebook_7_has_the_button_status_mark_and_panel(installed, page, tmp_path):
     with installed(app="notebook") as lab:
         set_up(lab, "leak.ipynb", LEAK)

@@ -1,6 +1,7 @@
 import json
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 from playwright.sync_api import expect
 
@@ -91,6 +92,7 @@ def test_the_live_view_updates_keeps_its_zoom_and_survives_reopening(lab):
     expect_the_script_free_view(page)
 
 
+@pytest.mark.thorough
 def test_the_image_updates_where_the_widget_cannot_load(page, tmp_path):
     with running_lab(page, tmp_path, disabled_extensions=["anywidget"]) as lab:
         start_leaking(lab)

@@ -1,5 +1,6 @@
 """The traced step's chart and table."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_report import open_offline
@@ -35,6 +36,7 @@ def test_in_the_report(page):
     assert (trouble, page.locator("img[src=x]").count()) == ([], 0)
 
 
+@pytest.mark.thorough
 def test_in_a_notebook(lab):
     lab.create("steps.ipynb", f"%load_ext paddlemem\n{CODE}", f"%%paddlemem\n{TRAIN}")
     lab.command("notebook:run-all-cells")

@@ -36,6 +36,7 @@ def seconds_lost(ending):
     return times[-1] - times[min(ending["facts"]["last_step"], len(times)) - 1]
 
 
+@pytest.mark.thorough
 def test_a_kernel_killed_at_its_limit_is_explained_after_the_restart(kernel):
     process = psutil.Process(kernel.manager.provisioner.pid)
     limit_bytes = process.memory_full_info().pss + 400 * MIB
@@ -61,6 +62,7 @@ def test_a_kernel_killed_at_its_limit_is_explained_after_the_restart(kernel):
 
 
 @pytest.mark.parametrize("now", [False, True])
+@pytest.mark.thorough
 def test_a_restart_is_not_out_of_memory(kernel, now):
     kernel.client.execute(LEAKING.replace("OPTIONS", ""))
     wait_until(lambda: len(step_times()) >= 100)
@@ -96,6 +98,7 @@ libc.free(block); libc.free(block)""")
     assert (ending["cause"], facts["last_step"], facts["file"], facts["line"]) == ("heap-corruption", 30, "Cell 2", 6)
 
 
+@pytest.mark.thorough
 def test_a_script_that_dies_under_a_cell_is_explained(kernel):
     Path("train.py").write_text(paced("for _ in range(30): paced_step()\nimport ctypes; ctypes.string_at(0)"))
     card = kernel.run("%%paddlemem -o run\nimport sys\n!{sys.executable} train.py").card

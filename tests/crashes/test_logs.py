@@ -77,6 +77,7 @@ def test_each_log_has_its_cause_and_facts(name):
 
 
 @pytest.mark.parametrize("pasting", PASTINGS)
+@pytest.mark.thorough(unless="^(?!a long|much)")
 def test_a_log_says_the_same_however_it_was_pasted(pasting):
     def answers(change):
         texts = {name: (LOGS / name).read_text() for name in ANSWERS}
@@ -133,6 +134,7 @@ def test_a_log_says_the_same_however_it_was_pasted(pasting):
     ],
 )
 @pytest.mark.parametrize("noise_lines", [0, 150_000])
+@pytest.mark.thorough(unless="^0-")
 def test_other_endings(ending, cause, facts, noise_lines):
     noise = "a line that says nothing\n" * noise_lines
     found = paddlemem.diagnose(f"{noise}{steps(30)}{ending}\n{noise}")

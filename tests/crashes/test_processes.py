@@ -48,6 +48,7 @@ def with_small(folder, size):
     return (*command, folder)
 
 
+@pytest.mark.thorough
 def test_bad_data_with_no_workers_is_told_while_paddle_waits_for_ever():
     code = paced(
         "import os; print(os.getpid(), flush=True)" + LOADER.replace("FAULT", "None.shape").replace("WORKERS", "0")
@@ -63,6 +64,7 @@ def test_bad_data_with_no_workers_is_told_while_paddle_waits_for_ever():
     assert (hanging["facts"]["samples"], ended["facts"]["samples"], ended["facts"]["last_step"]) == ([205], [205], 51)
 
 
+@pytest.mark.thorough
 def test_bad_data_is_the_cause_and_not_the_queue():
     code = paced(LOADER.replace("FAULT", "None.shape").replace("WORKERS", "2"))
     ending = die(code)
@@ -82,12 +84,14 @@ def test_a_killed_worker_is_the_cause_with_its_batch():
     assert "DataLoader worker that died" in ending["summary"]
 
 
+@pytest.mark.thorough
 def test_a_full_dev_shm_is_told():
     code = paced(LOADER.replace("FAULT", "pass").replace("WORKERS", "2").replace("64,", "[2**14, 64],"))
     assert die(code, before=with_small("/dev/shm", "4m"))["cause"] == "shm-exhausted"
 
 
 @pytest.mark.parametrize("output", ["a pipe", "a file", "a terminal"])
+@pytest.mark.thorough(unless="pipe")
 def test_an_abort_has_glibcs_message_and_the_line(output):
     code = paced(DOUBLE_FREE)
     before = {
@@ -112,6 +116,7 @@ def test_an_abort_has_glibcs_message_and_the_line(output):
     assert "Last step seen" in shown
 
 
+@pytest.mark.thorough
 def test_a_hang_after_a_fatal_message_is_told_while_it_lasts():
     code = """
         import ctypes, os, time
@@ -130,6 +135,7 @@ def test_a_hang_after_a_fatal_message_is_told_while_it_lasts():
     assert report()["ending"]["cause"] == "heap-corruption"
 
 
+@pytest.mark.thorough
 def test_boxes_outside_the_image_get_a_report_however_the_process_ends():
     script = shutil.copy(Path(__file__).with_name("bad_boxes.py"), "train.py")
     quiet = {"stdout": -3, "stderr": -3}
@@ -147,6 +153,7 @@ def test_one_huge_request_is_called_that():
     assert (facts["op"], facts["last_step"], facts["device"]) == ("full", 30, "cpu")
 
 
+@pytest.mark.thorough
 def test_an_allocation_at_the_end_of_a_climb_is_the_victim():
     code = paced("""
         import resource
@@ -176,6 +183,7 @@ def test_an_ordinary_exception_is_not_put_down_to_memory_and_can_be_shared():
     assert "secret-key" not in succeed(*PADDLEMEM, "report", "run", "--share").stdout
 
 
+@pytest.mark.thorough
 def test_a_loader_error_that_is_caught_is_no_crash():
     loader = LOADER.replace("FAULT", "None.shape").replace("WORKERS", "2").replace("    paced_step(x)", "        pass")
     code = paced(loader.replace("for x", "try:\n    for x") + "except SystemError: pass")
@@ -183,6 +191,7 @@ def test_a_loader_error_that_is_caught_is_no_crash():
     assert report()["ending"]["cause"] == "none"
 
 
+@pytest.mark.thorough
 def test_what_a_dead_run_leaves_is_listed_and_removed_and_nothing_else():
     code = paced(LOADER.replace("FAULT", "time.sleep(200)").replace("WORKERS", "2"))
     code += "    if (steps := globals().get('steps', 0) + 1) == 50: time.sleep(1); os.kill(os.getpid(), 9)\n"
@@ -266,11 +275,13 @@ def test_the_guard_stops_a_leak_just_before_the_limit():
     assert ("The leak: kept" in ending["summary"], Path("saved.pdparams").exists()) == (True, True)
 
 
+@pytest.mark.thorough
 def test_without_the_guard_there_is_only_a_warning():
     done = succeed(*PADDLEMEM, "run", "--limit", "700M", write_script(paced(GUARDED)))
     assert "The limit is near" in done.stderr
 
 
+@pytest.mark.thorough
 def test_the_guard_lets_one_jump_pass_but_not_a_staircase():
     code = paced(
         "kept = []\nfor step in range(1, 160):\n    paced_step()\n    if WHEN: kept.append(np.ones(SIZE * 2**17))"
@@ -292,6 +303,7 @@ def test_the_guard_lets_one_jump_pass_but_not_a_staircase():
 @pytest.mark.parametrize(
     ("then", "cause"), [("", "host-oom"), ("print('a\\nb\\naccuracy too low', file=sys.stderr)", "other-crash")]
 )
+@pytest.mark.thorough
 def test_an_exit_is_put_down_to_a_printed_error_only_if_that_came_last(then, cause):
     ending = die(
         f"import sys, traceback\ntry: bytes(2**50)\nexcept MemoryError: traceback.print_exc()\n{then}\nexit(3)"
@@ -299,11 +311,13 @@ def test_an_exit_is_put_down_to_a_printed_error_only_if_that_came_last(then, cau
     assert (ending["cause"], ending["certain"]) == (cause, False)
 
 
+@pytest.mark.thorough
 def test_a_pause_after_another_process_crashed_is_no_hang():
     code = "import time; print('free(): invalid pointer\\ncarrying on', flush=True); time.sleep(9)"
     assert "hangs" not in succeed(*PADDLEMEM, "run", write_script(code)).stderr
 
 
+@pytest.mark.thorough
 def test_the_guard_leaves_a_level_run_alone_however_near_the_limit():
     code = write_script(paced("for _ in range(200): paced_step()\nprint(open('/proc/self/statm').read())"))
     resident = int(succeed(*PADDLEMEM, "run", code).stdout.split()[1]) * 4096

@@ -32,6 +32,7 @@ def fits(net, device, batch):
 
 
 @pytest.mark.parametrize("net", ["conv_net", "transformer"])
+@pytest.mark.thorough(unless="conv_net")
 def test_the_largest_batch_is_within_a_tenth_of_the_real_one(device, net, monkeypatch):
     monkeypatch.setenv("SIM_DEVICE_MIB", "64")
     monkeypatch.setenv("FLAGS_gpu_memory_limit_mb", "2048")
@@ -49,6 +50,7 @@ def test_the_largest_batch_is_within_a_tenth_of_the_real_one(device, net, monkey
         ("clear_grad()", "clear_grad(); [paddle.assign(0.9 * t.detach() + 0.1 * p.detach(), t) for t, p in pairs]"),
     ],
 )
+@pytest.mark.thorough
 def test_work_on_weights_does_not_grow_with_the_batch(sim, monkeypatch, change):
     monkeypatch.setenv("SIM_DEVICE_MIB", "100")
     code = MODEL.replace(*change) + "teacher = Net()\npairs = list(zip(teacher.parameters(), model.parameters()))\n"
@@ -58,6 +60,7 @@ def test_work_on_weights_does_not_grow_with_the_batch(sim, monkeypatch, change):
     assert failures == [0, 1]
 
 
+@pytest.mark.thorough
 def test_inputs_that_disagree_on_the_batch_get_no_estimate(sim):
     code = MODEL.replace("model(x)", "model(x, paddle.to_tensor(np.ones([256, 256])))").replace(
         "x):\n        return self.backbone", "x, mask):\n        return self.backbone"
@@ -65,6 +68,7 @@ def test_inputs_that_disagree_on_the_batch_get_no_estimate(sim):
     assert advice_on("batch", profile(code + "for _ in range(4): train_step(8)", sim)) is None
 
 
+@pytest.mark.thorough
 def test_recomputing_the_named_layers_saves_what_was_said(device):
     deep = MODEL.replace("paddle.tanh(hidden)", "hidden.tanh().tanh().tanh().tanh()") + TRAIN
     before = profile(deep, device)
@@ -82,10 +86,12 @@ def test_recomputing_the_named_layers_saves_what_was_said(device):
     assert advice_on("recompute", after) is None
 
 
+@pytest.mark.thorough
 def test_a_model_whose_peak_is_its_weights_gets_no_advice_to_recompute():
     assert profile(MODEL + "for _ in range(4): train_step(16)")["advice"] == []
 
 
+@pytest.mark.thorough(unless="cpu")
 def test_an_evaluation_that_builds_a_graph_is_told(place):
     advice = advice_on("no_grad", profile(MODEL + EVALUATION, place))
     assert advice["line"]["line"] == line_of("float(model", MODEL + EVALUATION)
@@ -101,6 +107,7 @@ def test_an_evaluation_that_builds_a_graph_is_told(place):
         ('"float32"))).mean())', '"float32"))).mean().backward() or 0)'),
     ],
 )
+@pytest.mark.thorough
 def test_an_evaluation_with_no_graph_or_a_use_for_it_is_not(change):
     assert change[0] in EVALUATION
     assert advice_on("no_grad", profile(MODEL + EVALUATION.replace(*change))) is None

@@ -56,6 +56,7 @@ def neighbour():
 
 
 @pytest.mark.parametrize("driver", ["driver", "old driver"])
+@pytest.mark.thorough(unless="^driver")
 def test_a_card_is_split_into_the_run_its_context_and_a_neighbour(two_cards, load, neighbour, driver):
     load(driver)
     use_card(1, neighbour, 4000)
@@ -78,24 +79,28 @@ def test_a_card_is_split_into_the_run_its_context_and_a_neighbour(two_cards, loa
 
 
 @pytest.mark.parametrize("visible", ["1,0", "GPU-bb"])
+@pytest.mark.thorough
 def test_reordered_devices_lead_to_the_right_card(two_cards, monkeypatch, visible):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     _, device = train("index=0, card=1")
     assert (device["place"], device["card"]["uuid"], device["total_bytes"]) == ("gpu:0", "GPU-bbbb", 32_000 * MIB)
 
 
+@pytest.mark.thorough
 def test_the_choice_of_card_may_be_made_in_the_program(two_cards):
     code = "import os; os.environ['CUDA_VISIBLE_DEVICES'] = '1'\n" + paced(TRAINING.format("0, card=1", ""))
     (device,) = profile_script(code, "--no-lines")["devices"]
     assert (device["card"]["uuid"], device["context_bytes"]) == ("GPU-bbbb", CONTEXT_MIB * MIB)
 
 
+@pytest.mark.thorough
 def test_among_unlike_cards_the_one_that_lists_the_run_is_taken(two_cards):
     add_card("GPU-cccc", 80_000, name="H100")
     _, device = train("index=0, card=2")
     assert device["card"] == {"index": 2, "name": "H100", "uuid": "GPU-cccc", "certain": True}
 
 
+@pytest.mark.thorough
 def test_a_mig_instance_is_read_through_its_own_handle(two_cards, monkeypatch):
     add_card("MIG-1111", 5000, parent=1)
     add_card("MIG-2222", 10_000, parent=1)
@@ -104,6 +109,7 @@ def test_a_mig_instance_is_read_through_its_own_handle(two_cards, monkeypatch):
     assert (device["total_bytes"], device["used_bytes"]) == (10_000 * MIB, (1500 + CONTEXT_MIB) * MIB)
 
 
+@pytest.mark.thorough
 def test_under_host_pids_the_run_is_known_by_its_size(two_cards):
     ours, other = itertools.islice(unused_pids(), 2)
     use_card(0, other, 700)
@@ -112,6 +118,7 @@ def test_under_host_pids_the_run_is_known_by_its_size(two_cards):
     assert device["tenants"] == [{"pid": other, "name": None, "used_bytes": 700 * MIB}]
 
 
+@pytest.mark.thorough
 def test_a_host_pid_is_not_taken_for_the_local_process_of_that_number(two_cards):
     container = ("unshare", "--map-root-user", "--pid", "--fork", "--mount-proc")
     if execute(*container, "true").returncode:
@@ -124,6 +131,7 @@ def test_a_host_pid_is_not_taken_for_the_local_process_of_that_number(two_cards)
     assert [tenant["name"] for tenant in device["tenants"]] == [None, None]
 
 
+@pytest.mark.thorough
 def test_what_the_driver_does_not_tell_is_unknown_and_not_zero(two_cards, neighbour):
     use_card(0, neighbour, 4000, tells_size=False)
     _, device = train("0, card=0, tells_size=False")
@@ -133,18 +141,21 @@ def test_what_the_driver_does_not_tell_is_unknown_and_not_zero(two_cards, neighb
     assert "4.2 GiB" in next(line for line in text.splitlines() if line.startswith("CUDA context and other"))
 
 
+@pytest.mark.thorough
 def test_a_driver_that_lists_no_processes(two_cards, monkeypatch):
     monkeypatch.setenv("NVML_LISTS_NOTHING", "1")
     _, device = train("0, card=0")
     assert (device["tenants"], device["context_bytes"], device["used_bytes"]) == (None, None, 1800 * MIB)
 
 
+@pytest.mark.thorough
 def test_a_card_that_vanishes_ends_its_lines_and_not_the_run(two_cards):
     found, device = train("0, card=0", "if step == 40: lose_card(0)")
     assert (found["steps"], found["verdict"], device["used_bytes"]) == (60, "stable", 1800 * MIB)
     assert found["notes"] == ["A card stopped answering, so its lines end early. (gpu:0)"]
 
 
+@pytest.mark.thorough
 def test_with_no_driver_paddles_own_figures_remain(two_cards, monkeypatch):
     monkeypatch.delenv("LD_LIBRARY_PATH")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # should this machine have a driver
@@ -153,6 +164,7 @@ def test_with_no_driver_paddles_own_figures_remain(two_cards, monkeypatch):
     assert "size and other users are unknown" in found["notes"][0]
 
 
+@pytest.mark.thorough
 def test_a_spike_between_two_samples_is_kept(two_cards):
     _, device = train("0, card=0", "if step == 30: gpu.allocate(9000); gpu.allocate(-9000)")
     assert device["peak_allocated_bytes"] == 10_000 * MIB
@@ -167,6 +179,7 @@ def test_a_leak_is_forecast_against_what_the_neighbour_leaves(two_cards, neighbo
     assert found["forecast"]["earliest_step"] * 0.95 <= 60 + steps_left <= found["forecast"]["latest_step"] * 1.05
 
 
+@pytest.mark.thorough
 def test_a_pool_that_grows_alone_is_no_leak(two_cards):
     found, _ = train("0, card=0", "gpu.allocate(500 + 20 * step); gpu.allocate(-500 - 20 * step)")
     assert (found["verdict"], found["suspects"]) == ("stable", [])
@@ -184,6 +197,7 @@ def test_a_crowded_card_is_told_before_the_program_starts(two_cards, neighbour, 
 
 
 @pytest.mark.parametrize(("held_mib", "cause"), [(14_000, "device-occupied"), (1000, "device-oom")])
+@pytest.mark.thorough(unless="14000")
 def test_a_full_card_is_put_down_to_whoever_holds_it(two_cards, neighbour, held_mib, cause):
     use_card(0, neighbour, held_mib)
     error = "raise MemoryError('Out of memory error on GPU 0. Cannot allocate 2.000000MB memory on GPU 0')"

@@ -36,12 +36,14 @@ def test_a_tensor_leak_is_reported_once_with_its_holder_and_lines(device):
     assert "batch" not in [advice["kind"] for advice in found["advice"]]
 
 
+@pytest.mark.thorough
 def test_data_that_is_kept_on_the_device_has_the_line_that_put_it_there(device):
     code = TRAINING + "    outputs.append(x)\n"
     (suspect,) = profile(code, device)["suspects"]
     assert (suspect["holder"], suspect["allocated_at"]["line"]) == ("outputs", line_of("to_tensor", code))
 
 
+@pytest.mark.thorough
 def test_a_leak_in_ram_beside_one_on_the_device_is_still_seen(device):
     found = profile(TRAINING + KEEP_TENSOR + "    arrays.append(np.ones(2**16))\n", device)
     rates = {(suspect["memory"], suspect["holder"]): suspect["bytes_per_step"] / MIB for suspect in found["suspects"]}
@@ -56,6 +58,7 @@ def test_healthy_training_is_stable(device):
     assert (found["verdict"], found["suspects"]) == ("stable", [])
 
 
+@pytest.mark.thorough
 def test_a_pool_that_grows_with_ever_larger_temporaries_is_no_leak(device):
     found = profile(TRAINING + "    paddle.to_tensor(np.ones([step + 1, 2**14], 'float32'))\n", device)
     assert (found["verdict"], found["suspects"]) == ("stable", [])
@@ -74,6 +77,7 @@ def small(device, monkeypatch):
     return device
 
 
+@pytest.mark.thorough
 def test_the_op_that_meets_a_full_device_is_the_victim_of_the_leak(small):
     ending = fill(TRAINING.replace("0.01", "0.03") + KEEP_TENSOR + "    open('step', 'w').write(str(step + 1))", small)
     facts = ending["facts"]
@@ -82,6 +86,7 @@ def test_the_op_that_meets_a_full_device_is_the_victim_of_the_leak(small):
     assert "The leak: outputs" in ending["summary"]
 
 
+@pytest.mark.thorough
 def test_the_guard_stops_before_the_device_is_full(small):
     ending = fill(TRAINING.replace("0.01", "0.03") + KEEP_TENSOR, small, "--guard")
     assert (ending["cause"], ending["facts"]["exception"]) == ("device-oom", "MemoryLimitError")

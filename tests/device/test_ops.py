@@ -110,6 +110,7 @@ def test_the_parts_sum_to_paddles_own_counters_which_stay_as_they_were(device):
     assert found["devices"][0]["peak_allocated_bytes"] == allocated
 
 
+@pytest.mark.thorough
 def test_a_new_peak_is_traced_afresh(device):
     code = MODEL + "for step in range(30): train_step(128 if step < 20 else 1024)"
     (peak,) = profile(code, device)["step_peaks"]
@@ -117,6 +118,7 @@ def test_a_new_peak_is_traced_afresh(device):
     assert peak["parts"]["activations"] >= 2 * BATCH
 
 
+@pytest.mark.thorough
 def test_a_single_higher_step_is_told_and_rules_out_advice_on_the_batch(device):
     found = profile(MODEL + "for step in range(12): train_step(2048 if step == 6 else 128)", device)
     assert found["devices"][0]["peak_allocated_bytes"] == about(12 * WEIGHT + 6 * 2 * BATCH)
@@ -125,6 +127,7 @@ def test_a_single_higher_step_is_told_and_rules_out_advice_on_the_batch(device):
 
 
 @pytest.mark.parametrize("before", ["", "paddle.summary(model, (1, 512)); model.train()\n"])
+@pytest.mark.thorough
 def test_a_step_that_runs_out_of_memory_is_traced_up_to_the_op(sim, monkeypatch, before):
     monkeypatch.setenv("SIM_DEVICE_MIB", "10")
     found = profile(MODEL + before + "try: train_step()\nexcept OSError: print('full')", sim)
@@ -134,11 +137,13 @@ def test_a_step_that_runs_out_of_memory_is_traced_up_to_the_op(sim, monkeypatch,
     assert (found["ops"][-1]["name"], found["ops"][-1]["layer"]) == ("tanh", "backbone.stage2")
 
 
+@pytest.mark.thorough
 def test_a_model_that_is_called_many_times_in_the_first_step_is_traced_throughout():
     code = "x = paddle.ones([64, 512])\nsum(model(x).mean() for _ in range(6)).backward(); optimizer.step()"
     assert len(ops_of(profile(MODEL + code), "tanh")) == 18
 
 
+@pytest.mark.thorough
 def test_an_activation_layer_that_blocks_share_is_named_by_its_caller():
     shared = MODEL.replace("class Stage", "TANH = nn.Tanh()\nclass Stage").replace("paddle.tanh(", "self.act(")
     found = profile(shared.replace("bias_attr=False)", "bias_attr=False); self.act = TANH") + TRAIN)
@@ -146,6 +151,7 @@ def test_an_activation_layer_that_blocks_share_is_named_by_its_caller():
 
 
 @pytest.mark.parametrize("full_graph", [True, False])
+@pytest.mark.thorough(unless="True")
 def test_ops_within_to_static(full_graph):
     found = profile(MODEL + f"model = paddle.jit.to_static(model, full_graph={full_graph})\n" + TRAIN)
     forward = [op for op in found["ops"] if op["name"] in ("matmul", "matmul_v2")]
@@ -182,6 +188,7 @@ def test_ops_of_a_static_program():
     assert (parts["parameters"], parts["optimizer"]) == (about(3 * WEIGHT), about(6 * WEIGHT))
 
 
+@pytest.mark.thorough
 def test_the_backward_ops_of_a_layer_with_a_bias_are_its_own():
     found = profile(MODEL.replace(", bias_attr=False", "") + TRAIN)
     layers = [op["layer"] for op in found["ops"] if op["name"] in ("add_grad", "matmul_grad", "linear_grad")]
@@ -204,6 +211,7 @@ profiler.summary()
     assert product["kept_bytes"] == about(BATCH)
 
 
+@pytest.mark.thorough
 def test_no_ops_turns_the_windows_off():
     found = profile(MODEL + TRAIN, "cpu", "--no-ops")
     assert (found["steps"], found["ops"], found["step_peaks"]) == (4, None, [])

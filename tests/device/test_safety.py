@@ -4,6 +4,8 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import PADDLEMEM, execute, profile_script, with_model, write_script
 
 TENSOR_DATASET = """
@@ -25,6 +27,7 @@ def test_the_tracer_runs_beside_a_dataset_that_makes_tensors():
     assert {op["layer"] for op in found["ops"] if op["name"] == "reshape"} <= {None}
 
 
+@pytest.mark.thorough
 def test_a_thread_that_never_rests_leads_to_the_counter_and_says_so():
     found = profile_script(
         with_model("""
@@ -37,6 +40,7 @@ def test_a_thread_that_never_rests_leads_to_the_counter_and_says_so():
     assert "Another thread never rested" in execute(*PADDLEMEM, "report", "run").stdout
 
 
+@pytest.mark.thorough
 def test_a_profiler_made_in_the_middle_of_a_window_gets_the_tracer():
     found = profile_script(
         with_model("""
@@ -50,6 +54,7 @@ def test_a_profiler_made_in_the_middle_of_a_window_gets_the_tracer():
     assert [window["obstacle"] for window in windows_of()][:2] == [None, "profiler"]
 
 
+@pytest.mark.thorough
 def test_a_worker_forked_within_a_window_does_not_go_on_recording():
     found = profile_script(
         with_model("""
@@ -68,6 +73,7 @@ def test_a_worker_forked_within_a_window_does_not_go_on_recording():
     assert [window["obstacle"] for window in windows_of()] == [None, None]
 
 
+@pytest.mark.thorough
 def test_a_mistake_in_the_first_step_has_its_own_traceback():
     script = write_script(with_model("train_step(paddle.ones([8, 63]))"))
     plain, profiled = execute(sys.executable, script), execute(*PADDLEMEM, "run", "--view", "none", script)
@@ -93,6 +99,7 @@ def test_an_interrupt_inside_the_collector_is_not_lost_as_a_window_opens():
     assert found["stdout"] == "interrupted\n"
 
 
+@pytest.mark.thorough
 def test_a_long_level_run_is_traced_only_at_its_start():
     profile_script(with_model("for _ in range(300): train_step()"))
     assert [window["step"] for window in windows_of()] == [1, 2]

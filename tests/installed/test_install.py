@@ -51,6 +51,7 @@ def test_from_git_without_node_all_but_the_extension_works_and_that_is_said(envi
     assert "[Leak]" in succeed(python, "-m", "IPython", "--ext", "paddlemem", "-c", code).stdout
 
 
+@pytest.mark.thorough
 def test_the_demo_runs_from_the_wheel(environments):
     paddlemem = environments.newest().with_name("paddlemem")
     succeed(paddlemem, "demo", "-o", "run")

@@ -262,6 +262,7 @@ def test_the_program_can_exit_with_a_window_open(leave):
     assert (done.returncode, report()["notes"]) == (3, [])
 
 
+@pytest.mark.thorough
 def test_windows_do_not_disturb_a_loader_thread_that_runs_paddle_ops():
     code = with_model("""
         class Tensors(paddle.io.Dataset):

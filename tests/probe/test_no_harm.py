@@ -66,6 +66,7 @@ def test_losses_and_random_numbers_are_bit_identical_and_graphs_stay_compiled():
     assert '"HeapWindow"' in "".join(path.read_text() for path in Path("run").glob("watcher-*.jsonl"))
 
 
+@pytest.mark.thorough
 def test_a_whole_training_step_can_be_compiled_and_paddle_save_can_be_pickled():
     code = with_model("""
         import pickle, sys
@@ -193,6 +194,7 @@ def test_the_watcher_finishes_the_run_when_its_owner_vanishes():
     assert report()["ending"]["certain"] is False
 
 
+@pytest.mark.thorough
 def test_the_report_tells_the_time_that_paddlemem_took():
     code = """
         import time

@@ -65,6 +65,7 @@ def test_a_late_leak_is_seen_soon_and_at_its_own_rate(from_s, seen_within_s):
     assert found.rise.amount.bytes_per_s == pytest.approx(10**6, rel=0.1)
 
 
+@pytest.mark.thorough
 def test_a_leak_in_evaluation_keeps_its_phase_when_old_evaluations_are_thinned_together():
     run = LongRun("run", evaluation_bytes=20 * MIB)
     run.go_on(8 * HOUR_S)
