@@ -23,7 +23,7 @@ class Judgement:
     windows: Sequence[HeapWindow] | None = None  # those that may explain it; None where there can be none
     copies: int = 1  # how many like processes each window stands for
     heap: Trend | None = None
-    excuse: Literal["filling", "creep", "bounded", "caching"] | None = None  # why a rise is harmless
+    excuse: Literal["filling", "gaps", "creep", "bounded", "caching"] | None = None  # why a rise is harmless
     doubt: Literal["emptied", "beside_bound", "bound_too_large", "pool"] | None = None  # why it may be no leak
     censused: Sequence[ProcessLog] = ()  # the processes whose holders may explain it
     place: str = "host"  # as holders' sizes name it
@@ -82,6 +82,14 @@ def verdict_of(judgement: Judgement) -> tuple[Verdict, str]:
     if not stretch.is_over and shape != "released":
         return "growing", "growing"
     return "inconclusive", shape if shape != "rising" else "glimpse" if stretch.is_glimpse else "late"
+
+
+def is_gaps(stretch: Stretch, growth: Growth) -> bool:
+    """Whether half of the growth or more is memory that malloc holds and has not given out."""
+    free = stretch.own_series(lambda reading: reading.heap_free_bytes)
+    if free is None:
+        return False
+    return trend.fit(free.xs, free.ys).floor.rise(growth.start, growth.end) >= growth.grown_bytes / 2
 
 
 def _is_creep(judgement: Judgement, run: Run) -> bool:
@@ -174,8 +182,12 @@ def _judge_host(stretch: Stretch, windows: Sequence[HeapWindow]) -> Judgement | 
     alone = _fit_resident_alone(resident)
     if alone.shape == "released":  # the heap shows that it did come back; only the allocator held on to pages
         alone = heap
-    is_filling = alone.growth is not None and _fills_reserved_heap(stretch, alone.growth)
-    return replace(judgement, trend=alone, heap=heap, excuse="filling" if is_filling else None)
+    judgement = replace(judgement, trend=alone, heap=heap)
+    if alone.growth and _fills_reserved_heap(stretch, alone.growth):
+        return replace(judgement, excuse="filling")
+    if alone.growth and alone.growth.grown_bytes < thresholds.SETTLING_GAPS_BYTES and is_gaps(stretch, alone.growth):
+        return replace(judgement, excuse="gaps")
+    return judgement
 
 
 def _fit_traced(series: Series, stretch: Stretch, windows: Sequence[HeapWindow]) -> Trend:

@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from paddlemem import trend
 from paddlemem.analysis import thresholds, traced
 from paddlemem.analysis.device_lines import with_allocating_line
 from paddlemem.analysis.findings import Remainder, RemainderKind, Suspect
 from paddlemem.analysis.holders import Held, growing_holders
-from paddlemem.analysis.judge import Judgement
+from paddlemem.analysis.judge import Judgement, is_gaps
 from paddlemem.analysis.phase import phase_of
 from paddlemem.analysis.traced import Stack, user_frame
 from paddlemem.run.records import Holder, Keeper, MachineSample
@@ -226,8 +225,6 @@ def _copied_holder(judgement: Judgement) -> Held:
 
 def _outside_kind(judgement: Judgement, growth: Growth, heap_share: float, has_suspects: bool) -> RemainderKind:
     """Any kept block leaves gaps. They are called fragmentation where they are nearly all of the growth."""
-    free = judgement.stretch.own_series(lambda reading: reading.heap_free_bytes)
-    gaps = trend.fit(free.xs, free.ys).growth if free and heap_share < thresholds.OTHERS_EXPLAIN_SHARE else None
-    if gaps and gaps.grown_bytes >= growth.grown_bytes / 2:
+    if heap_share < thresholds.OTHERS_EXPLAIN_SHARE and is_gaps(judgement.stretch, growth):
         return "fragmentation"
     return "overhead" if heap_share or has_suspects else "outside_heap"

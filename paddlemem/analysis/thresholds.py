@@ -23,6 +23,8 @@ AHEAD_SHARE = 0.25
 # Resident memory creeps by several MiB in healthy runs. Without the heap's support it must rise more.
 RESIDENT_ALONE_BYTES = 16 * MIB
 RESIDENT_ALONE_UNSTEADY_BYTES = 64 * MIB
+# malloc's gaps can grow steadily for hundreds of steps before they settle, all the more with a profiler in the process.
+SETTLING_GAPS_BYTES = 64 * MIB
 # Resident memory gives the figures if its growth lasted this share of the heap's; else it was refilling freed pages.
 RESIDENT_LEADS_SHARE = 0.8
 

@@ -141,6 +141,14 @@ def test_free_gaps_that_grow_are_fragmentation():
     assert rates(run) == {"fragmentation": 1.0}
 
 
+def test_free_gaps_that_grow_a_little_are_no_leak():
+    run = made_up_run(times(0.2), heap=times(0))
+    log = run.processes[0]
+    assert analyse(run).verdict == "leak"
+    log.readings = [dataclasses.replace(reading, heap_free_bytes=reading.steps * MIB // 6) for reading in log.readings]
+    assert (analyse(run).verdict, analyse(run).reason) == ("stable", "gaps")
+
+
 def test_a_path_stays_text_and_a_shared_report_drops_keys_that_are_paths():
     run = add_holder(made_up_run(times(1)), 'cache["/home/ada/<script>x"]', times(1))
     private, shared = (render_report([run], "en", share) for share in (False, True))

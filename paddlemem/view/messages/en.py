@@ -61,6 +61,7 @@ MESSAGES = {
     "stable.sawtooth": "Memory rises and is given back again.",
     "stable.after_steps": "Memory did not grow with the steps, but rose once after the last of them.",
     "stable.creep": "Memory creeps up, but too slowly to reach the limit within two days.",
+    "stable.gaps": "Memory in use stays level. The allocator's free gaps grew a little, which usually settles.",
     "stable.filling": "Memory that was reserved up front is being filled.",
     "stable.bounded": "Memory is rising as a container with a bound fills.",
     "stable.caching": (

@@ -39,6 +39,7 @@ MESSAGES = {
     "stable.sawtooth": "内存上升后会被释放。",
     "stable.after_steps": "内存没有随训练步增长，但在最后一步之后上升过一次。",
     "stable.creep": "内存在缓慢增加，但两天内不会达到上限。",
+    "stable.gaps": "实际使用的内存保持平稳，只有分配器的空闲碎片略有增加，通常会趋于稳定。",
     "stable.filling": "预先申请的内存正在被写入。",
     "stable.bounded": "内存随着一个有上限的容器被填充而上升。",
     "stable.caching": "已分配的显存保持平稳，只有 Paddle 预留的显存池在增长，这是分配器缓存或碎片。",
