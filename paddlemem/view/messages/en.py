@@ -186,7 +186,7 @@ MESSAGES = {
     ),
     "fix.hook": "A hook is registered again and again. Register it once, or call remove() on its handle.",
     "fix.exception": "An exception keeps every variable of the frames it passed through. Keep str(error) instead.",
-    "fix.figure": "A figure stays until it is closed. Call plt.close(figure) after saving it, and keep no reference.",
+    "fix.figure": "A figure stays until it is closed and collected. Call plt.close(figure), then gc.collect().",
     "fix.queue": "The queue fills faster than it is read. Give it a maxsize, or wait for its reader to catch up.",
     "fix.thread": "These threads never end, and each keeps its variables. Let them finish, or use one thread.",
     "fix.cycle": (

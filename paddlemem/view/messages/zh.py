@@ -157,7 +157,7 @@ MESSAGES = {
     "fix.carried_graph": "它由自己上一步的值算出，因此保留了每一步的计算图。累加时用 float(loss)，状态则要 detach()。",
     "fix.hook": "钩子被反复注册。请只注册一次，或对返回的句柄调用 remove()。",
     "fix.exception": "异常对象会保留它经过的每层调用的所有变量。请只保存 str(error)。",
-    "fix.figure": "图形在关闭前不会释放。保存后请调用 plt.close(figure)，并且不要再引用它。",
+    "fix.figure": "图形在关闭并被回收之前不会释放。保存后请调用 plt.close(figure)，再调用 gc.collect()。",
     "fix.queue": "队列写入比读取快。请设置 maxsize，或等待消费者处理完再写入。",
     "fix.thread": "这些线程从不结束，各自保留着变量。请让它们结束，或只用一个线程。",
     "fix.cycle": "这些对象相互引用，只能由垃圾回收器释放。请定期调用 gc.collect()，或用 weakref 打破循环引用。",
