@@ -228,10 +228,12 @@ def _array(walk: Walk, node: Node, value: Any, weight: float) -> None:
     node.own["host"] += weight * array.__sizeof__(value)
     if (base := array.base.__get__(value)) is not None:
         # Each view refers to the base once, so that count says how many of them share it.
-        views, before = sys.getrefcount(base) - 2, node.own["host"]
+        views = sys.getrefcount(base) - 2
+        before, pinned, viewed = (node.own[key] for key in ("host", "pinned", "viewed"))
         walk.visit(node, base, max(weight / max(views, 1), 1))
-        node.own["pinned"] += node.own["host"] - before
-        node.own["viewed"] += weight * array.nbytes.__get__(value)
+        # The base may be a view itself, as that of `tensor.numpy()` is. Only the outermost is what the user sees.
+        node.own["pinned"] = pinned + node.own["host"] - before
+        node.own["viewed"] = viewed + weight * array.nbytes.__get__(value)
     elif array.dtype.__get__(value).kind == "O":
         count = array.size.__get__(value)
         indexes = spread(count, walk.sample_size)

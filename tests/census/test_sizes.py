@@ -78,3 +78,15 @@ def test_what_no_variable_names_is_reached_too():
                           "work.<block>": 2, "gc": 8}}.items():
             close(found[path], mib)
     """)
+
+
+def test_a_slice_of_a_tensors_array_is_a_view_and_the_whole_array_is_not():
+    holders = run("""
+        import paddle
+        rows, wholes = [], []
+        for _ in range(5):
+            rows.append(paddle.ones([512, 512]).numpy()[0, :10])
+            wholes.append(paddle.ones([512, 512]).numpy())
+            look()
+    """)
+    assert (holders["rows"]["category"], holders["wholes"]["category"]) == ("view", "container")
