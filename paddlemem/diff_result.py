@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from paddlemem.display.pages import save_page
 from paddlemem.display.screens import choose_screen
 from paddlemem.options import choose_language
-from paddlemem.result import Profile, findings_of, language_of
+from paddlemem.result import Profile, findings_of, is_shared, language_of
 from paddlemem.view.messages import Messages
 
 if TYPE_CHECKING:
@@ -51,7 +51,10 @@ class Diff:
         choose_screen("auto").show_last(as_snapshot(self._comparison(), self._say))
 
     def _comparison(self, share: bool = False) -> "Comparison":
-        from paddlemem.analysis.comparison import compare
+        from paddlemem.analysis.comparison import compare, for_sharing
 
         before, after = self._profiles
-        return compare(findings_of(before, share), findings_of(after, share), (before.path.name, after.path.name))
+        found = compare(findings_of(before, False), findings_of(after, False), (before.path.name, after.path.name))
+        if share or is_shared(before) or is_shared(after):
+            return for_sharing(found, findings_of(before, True), findings_of(after, True))
+        return found

@@ -11,9 +11,8 @@ CHINESE = {
     "the output folder's name is empty": "输出目录的名称为空",
     "--join needs the folder that the machines share; name it with -o": "--join 需要各机器共用的目录，请用 -o 指定",
     "{flag} needs the tracing of lines, which --no-lines turns off": "{flag} 依赖代码行追踪，而 --no-lines 关闭了它",
-    "name a condition to check: --no-leak, --max-peak or --max-device-peak": (
-        "请指定要检查的条件：--no-leak、--max-peak 或 --max-device-peak"
-    ),
+    "name a condition to check: {choices}": "请指定要检查的条件：{choices}",
+    "a run folder is given as a path, not as {kind}": "记录目录应是一个路径，而不是 {kind}",
     "table must be one of {choices}, not {given!r}": "table 只能是 {choices} 之一，不能是 {given!r}",
     "to_dataframe needs pandas; get it with: pip install pandas": "需要 pandas，安装方法：pip install pandas",
     "cannot read the options: {cause}": "无法解析选项：{cause}",

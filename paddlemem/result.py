@@ -71,6 +71,8 @@ class Profile:
     ) -> None:
         """Raises AssertionError unless each condition holds, as `paddlemem check` would. Call it after the block."""
         __tracebackhide__ = True
+        if not no_leak and max_peak is None and max_device_peak is None:
+            raise PaddlememError("name a condition to check: {choices}", choices="no_leak, max_peak, max_device_peak")
         holds, text = checked(self, no_leak, max_peak, max_device_peak)
         if not holds:
             raise AssertionError(text)
@@ -79,7 +81,7 @@ class Profile:
         """One of the tables "suspects", "timeline" and "ops", for pandas."""
         from paddlemem.view.tables import TABLES
 
-        if table not in TABLES:
+        if table not in list(TABLES):
             raise PaddlememError(
                 "table must be one of {choices}, not {given!r}", choices=", ".join(TABLES), given=table
             )
@@ -126,6 +128,8 @@ def open_profile(path: str | os.PathLike[str], lang: str | None = None, share: b
     """Opens a run folder, or a folder that holds one for each machine of a job."""
     from paddlemem.analysis.job import why_not_one_job
 
+    if not isinstance(path, str | os.PathLike):
+        raise PaddlememError("a run folder is given as a path, not as {kind}", kind=type(path).__name__)
     folders = RunFolder.open_inside(path)
     starts_s = [folder.manifest.started_unix_s for folder in folders]
     is_joined = bool(folders) and all(folder.manifest.machine for folder in folders)
@@ -167,11 +171,15 @@ def snapshot_of(profile: Profile) -> Snapshot:
 
 
 def findings_of(profile: Profile, share: bool) -> "Findings":
-    return profile._analysed(share=True) if share else profile._findings()
+    return profile._findings() if share == profile._share else profile._analysed(share)
+
+
+def is_shared(profile: Profile) -> bool:
+    return profile._share
 
 
 def language_of(profile: Profile) -> str:
-    return Messages(profile._lang).lang
+    return profile._lang
 
 
 def checked(
@@ -181,5 +189,5 @@ def checked(
 
     peak_bytes, device_bytes = (None if size is None else parse_size(size) for size in (max_peak, max_device_peak))
     if not (no_leak or peak_bytes or device_bytes):
-        raise PaddlememError("name a condition to check: --no-leak, --max-peak or --max-device-peak")
+        raise PaddlememError("name a condition to check: {choices}", choices="--no-leak, --max-peak, --max-device-peak")
     return check(profile._findings(), Conditions(no_leak, peak_bytes, device_bytes), Messages(profile._lang))

@@ -88,9 +88,9 @@ def test_dataframes_have_the_figures_and_keep_their_columns_when_empty(runs):
     suspects, timeline = before.to_dataframe("suspects"), before.to_dataframe("timeline")
     assert list(suspects.holder) == ["history"]
     assert suspects.kept_at[0] == "train.py:{line}".format(**before.suspects[0]["kept_at"])
-    heap = timeline[timeline.line == "heap"].groupby("step").bytes.min()
+    heap = timeline[timeline.series == "heap"].groupby("step").bytes.min()
     assert (heap.iloc[-2] - heap.iloc[5]) / (heap.index[-2] - heap.index[5]) == pytest.approx(MIB, rel=0.1)
-    assert timeline[timeline.line == "main"].bytes.max() == before.to_dict()["peak_bytes"]
+    assert timeline[timeline.series == "main"].bytes.max() == before.to_dict()["peak_bytes"]
     assert len(before.to_dataframe("ops")) == len(before.to_dict()["ops"])
     assert after.to_dataframe("suspects").empty
     assert after.to_dataframe("suspects").dtypes.equals(suspects.dtypes)

@@ -106,6 +106,22 @@ def test_a_glimpse_of_growth_is_no_leak(seconds, verdict):
     assert watched(lambda tenth: tenth * MIB, seconds, "detached").verdict == verdict
 
 
+@pytest.mark.parametrize(("seconds", "verdict"), [(30, "inconclusive"), (70, "stable")])
+def test_a_glimpse_of_no_growth_is_not_stable(seconds, verdict):
+    assert watched(lambda _: 0, seconds, "detached").verdict == verdict
+
+
+@pytest.mark.parametrize(("first_s", "last_s", "verdict"), [(70, 100, "leak"), (10, 40, "stable")])
+def test_a_short_lived_child_counts_if_the_run_ends_with_it(first_s, last_s, verdict):
+    run = made_up_run(lambda _: 0, steps=1000)
+    run.processes = []
+    for index in range(10 * first_s, 10 * last_s):
+        sample, size = run.samples[index], (1 + index - 10 * first_s) * MIB
+        child = records.GroupMemory("child", PID + 1, 1, size, size, size)
+        run.samples[index] = dataclasses.replace(sample, groups=(*sample.groups, child))
+    assert analyse(run).verdict == verdict
+
+
 @pytest.mark.parametrize(("last_mib", "cause"), [(100, None), (1840, "host-oom")])
 def test_with_no_status_only_a_full_machine_is_a_death(last_mib, cause):
     death = watched(lambda tenth: tenth * last_mib * MIB // 300, 30, "gone").death

@@ -141,8 +141,10 @@ def _overall_verdict(judgements: Sequence[Judgement], leader: ProcessLog | None)
     return "inconclusive", "few_steps" if has_few_steps else "too_short"
 
 
-def _gravity(judgement: Judgement) -> int:
-    return GRAVITY.index(verdict_of(judgement)[0])
+def _gravity(judgement: Judgement) -> tuple[int, bool]:
+    """That a watch was short is the last thing to say."""
+    verdict, reason = verdict_of(judgement)
+    return GRAVITY.index(verdict), reason == "short_watch"
 
 
 def _rise(run: Run, growing: _Growing, found: Sequence[Suspect], devices: Sequence[Device]) -> Rise | None:

@@ -2,20 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, Literal, TypeVar
 
 from paddlemem.analysis import thresholds
 from paddlemem.analysis.findings import LINES_OF, Findings, Line, LineKind, Panel, StepPeak, Suspect, Timeline
 from paddlemem.analysis.series import interpolate
 from paddlemem.run.records import Frame
+from paddlemem.trend import NEGLIGIBLE_BYTES
 
 K = TypeVar("K", bound=Hashable)
 
 Outcome = Literal["fixed", "leak", "unproven", "stable"]
 Fate = Literal["gone", "new", "stayed", "unproven"]
 # Why the later run could have missed a suspect of the earlier one.
-Gap = Literal["no_verdict", "unnamed", "no_phase", "too_short"]
+Gap = Literal["no_verdict", "cut_off", "unnamed", "no_phase", "too_short"]
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Comparison:
     gaps: tuple[Gap, ...]
     suspects: tuple[SuspectChange, ...]
     peaks: tuple[SizeChange[str], ...]  # of "host", and of each device that both used
+    heap: SizeChange[str] | None  # its peak, which other programs do not move as they do PSS
     steps: tuple[StepChange, ...]
     overlay: Timeline
 
@@ -64,6 +66,7 @@ class Comparison:
 def compare(before: Findings, after: Findings, folders: tuple[str, str]) -> Comparison:
     suspects = tuple(_suspect_changes(before, after))
     peaks = [{"host": run.peak_bytes, **{d.place: d.highest_bytes for d in run.devices}} for run in (before, after)]
+    heaps = (_heap_peak_bytes(before), _heap_peak_bytes(after))
     steps = [{peak.place: peak for peak in run.step_peaks} for run in (before, after)]
     gaps = tuple(dict.fromkeys(gap for gap in (_gap(before, after, None), *(c.gap for c in suspects)) if gap))
     return Comparison(
@@ -74,9 +77,23 @@ def compare(before: Findings, after: Findings, folders: tuple[str, str]) -> Comp
         gaps,
         suspects,
         tuple(SizeChange(key, old, new) for key, old in peaks[0].items() if old and (new := peaks[1].get(key))),
+        SizeChange("heap", *heaps) if all(heaps) else None,
         tuple(_step_change(peak, steps[1][place]) for place, peak in steps[0].items() if place in steps[1]),
         _overlay(before, after),
     )
+
+
+def for_sharing(comparison: Comparison, before: Findings, after: Findings) -> Comparison:
+    """With the same runs as they may be shared. Those lack the source lines that suspects are matched by."""
+    shared = compare(before, after, comparison.folders)
+    whole, bare = (
+        [*a.suspects, *b.suspects, *b.bounded] for a, b in ((comparison.before, comparison.after), (before, after))
+    )
+    if len(whole) != len(bare):
+        return shared
+    twins: dict[Suspect | None, Suspect] = dict(zip(whole, bare, strict=True))
+    changes = (replace(c, before=twins.get(c.before), after=twins.get(c.after)) for c in comparison.suspects)
+    return replace(shared, outcome=comparison.outcome, gaps=comparison.gaps, suspects=tuple(changes))
 
 
 def _outcome(before: Findings, after: Findings, gaps: Sequence[Gap]) -> Outcome:
@@ -88,7 +105,9 @@ def _outcome(before: Findings, after: Findings, gaps: Sequence[Gap]) -> Outcome:
 
 
 def _suspect_changes(before: Findings, after: Findings) -> Iterator[SuspectChange]:
-    pairs = [(_likeness(a, b), i, j) for i, a in enumerate(before.suspects) for j, b in enumerate(after.suspects)]
+    # A bound is a fix only if it made the run stable.
+    growing = (*after.suspects, *(after.bounded if after.verdict != "stable" else ()))
+    pairs = [(_likeness(a, b), i, j) for i, a in enumerate(before.suspects) for j, b in enumerate(growing)]
     matches: dict[int, int] = {}
     for likeness, i, j in sorted(pairs, key=lambda pair: -pair[0]):
         if likeness and i not in matches and j not in matches.values():
@@ -96,7 +115,7 @@ def _suspect_changes(before: Findings, after: Findings) -> Iterator[SuspectChang
     new = [suspect for j, suspect in enumerate(after.suspects) if j not in matches.values()]
     for i, suspect in enumerate(before.suspects):
         if i in matches:
-            yield SuspectChange("stayed", suspect, after.suspects[matches[i]])
+            yield SuspectChange("stayed", suspect, growing[matches[i]])
         elif gap := _gap(before, after, suspect) or ("unnamed" if _may_hide(after, new, suspect) else None):
             yield SuspectChange("unproven", suspect, None, gap)
         else:
@@ -140,11 +159,9 @@ def _may_hide(after: Findings, new: Sequence[Suspect], old: Suspect) -> bool:
 
 def _gap(before: Findings, after: Findings, suspect: Suspect | None) -> Gap | None:
     """For one suspect, or for the earlier run's growth as a whole."""
-    if (
-        after.verdict not in ("stable", "leak")
-        or after.ending is None
-        or (after.has_failed and after.verdict != "leak")
-    ):
+    if after.was_cut_off and after.verdict != "leak":
+        return "cut_off"
+    if after.verdict not in ("stable", "leak") or after.ending is None:
         return "no_verdict"
     if not (growth := suspect or before.rise):
         return None
@@ -156,7 +173,16 @@ def _gap(before: Findings, after: Findings, suspect: Suspect | None) -> Gap | No
     else:
         began_s = max(before.duration_s - amount.grown_bytes / max(amount.bytes_per_s, 1), 0)
         expected_bytes = amount.bytes_per_s * (after.duration_s - began_s / 2)
-    return "too_short" if expected_bytes < min(amount.grown_bytes / 2, thresholds.WOULD_SHOW_BYTES) else None
+    needed_bytes = min(amount.grown_bytes / 2, thresholds.WOULD_SHOW_BYTES)
+    if suspect is None:
+        visible_bytes = 2 * thresholds.RESIDENT_ALONE_BYTES if after.has_note("watched") else NEGLIGIBLE_BYTES
+        needed_bytes = max(needed_bytes, visible_bytes)
+    return "too_short" if expected_bytes < needed_bytes else None
+
+
+def _heap_peak_bytes(run: Findings) -> int:
+    lines = (panel.largest("heap") for panel in run.timeline.panels)
+    return max((max(line.values_bytes) for line in lines if line), default=0)
 
 
 def _step_change(before: StepPeak, after: StepPeak) -> StepChange:

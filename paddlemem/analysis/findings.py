@@ -305,3 +305,14 @@ class Findings:
     def has_failed(self) -> bool:
         """Being stopped on purpose is no failure."""
         return self.death is not None and self.death.diagnosis.cause != "interrupted"
+
+    @property
+    def was_cut_off(self) -> bool:
+        """By anything but Ctrl-C. A kill or a time limit may have come before the leak or the peak."""
+        is_by_hand = bool(self.ending and self.ending.how == "interrupt")
+        return self.has_failed or not (
+            self.death is None or is_by_hand or self.death.diagnosis.facts.signal == "SIGINT"
+        )
+
+    def has_note(self, *reasons: str) -> bool:
+        return any(note.reason in reasons for note in self.notes)

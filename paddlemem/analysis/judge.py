@@ -71,6 +71,8 @@ def verdict_of(judgement: Judgement) -> tuple[Verdict, str]:
     growth, shape, stretch = judgement.growth, judgement.trend.shape, judgement.stretch
     if judgement.may_be_starting_up:
         return "inconclusive", "unprobed"
+    if growth is None and stretch.is_glimpse and stretch.xs[-1] - stretch.xs[0] < thresholds.LONG_STRETCH_S:
+        return "inconclusive", "short_watch"
     if growth is None:
         return "stable", judgement.excuse or (judgement.heap or judgement.trend).shape
     if judgement.doubt == "bound_too_large" or (
@@ -157,7 +159,8 @@ def _judge_from_outside(run: Run, stretch: Stretch) -> Iterator[Judgement]:
     children = {group.pid for sample in run.samples for group in sample.groups if group.role == "child"}
     for pid in sorted(children - {log.pid for log in run.processes}):
         series = stretch.group_series(run.samples, "child", pid)
-        if series and series.xs[-1] - series.xs[0] >= thresholds.MIN_LIFE_SHARE * (stretch.xs[-1] - stretch.xs[0]):
+        share = (series.xs[-1] - series.xs[0]) / (stretch.xs[-1] - stretch.xs[0]) if series else 0
+        if series and (share >= thresholds.MIN_LIFE_SHARE or _is_last_program(pid, run)):
             yield Judgement(stretch, "host", "child", _fit_resident_alone(series))
 
 
@@ -242,7 +245,17 @@ def _is_worth_judging(log: ProcessLog, run: Run) -> bool:
     if log.role == "main" or steps_of(log) or not log.readings:
         return bool(log.readings)
     seen_s = [sample.at_s for sample in run.samples if any(group.pid == log.pid for group in sample.groups)]
-    return log.role == "child" and bool(seen_s) and seen_s[-1] - seen_s[0] >= thresholds.MIN_LIFE_SHARE * run.duration_s
+    is_lasting = bool(seen_s) and seen_s[-1] - seen_s[0] >= thresholds.MIN_LIFE_SHARE * run.duration_s
+    return log.role == "child" and (is_lasting or _is_last_program(log.pid, run))
+
+
+def _is_last_program(pid: int, run: Run) -> bool:
+    """With no steps to tell which process is the job, it may be the one that came after a long preparation."""
+    seen_s = [sample.at_s for sample in run.samples if any(group.pid == pid for group in sample.groups)]
+    if not seen_s or any(map(steps_of, run.processes)):
+        return False
+    is_at_the_end = seen_s[-1] >= (1 - thresholds.CLEAN_UP_SHARE) * run.duration_s
+    return is_at_the_end and seen_s[-1] - seen_s[0] >= thresholds.MIN_BUSY_S
 
 
 def _is_present(pid: int, run: Run) -> bool:

@@ -10,7 +10,7 @@ MIN_MODEL_CALLS = 5
 MIN_MODEL_LOOP_S = 0.2
 # Time after the last step is judged once it is this many times the longest wait between steps.
 TAIL_GAP_RATIO = 2.0
-# A process without steps is judged only if it lived for this share of the run; others are errands.
+# A process without steps is judged only if it lived for this share of the run, or is the last; others are errands.
 MIN_LIFE_SHARE = 0.5
 # Clean-up at the end of a run without steps is looked for in this last share of it.
 CLEAN_UP_SHARE = 0.15

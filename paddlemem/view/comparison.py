@@ -15,7 +15,7 @@ from paddlemem.view.svg import svg_base64
 from paddlemem.view.templating import render
 from paddlemem.view.terminal import join_blocks, section_text, spark_table, text_table
 
-_KEYS_OF_A_RUN = ("name", "verdict", "steps", "growth", "peak_bytes")
+_KEYS_OF_A_RUN = ("name", "verdict", "steps", "growth", "peak_bytes", "ending")
 
 
 def as_text(comparison: Comparison, say: Messages) -> str:

@@ -28,7 +28,9 @@ def comparison_words(comparison: Comparison, say: Messages) -> ComparisonWords:
     sections = [_suspects(comparison.suspects, say)] if comparison.suspects else []
     if comparison.peaks:
         names = [say("fact.peak") if peak.key == "host" else peak.key for peak in comparison.peaks]
-        sections.append(Section(say("diff.peaks"), (), (_sizes("", zip(names, comparison.peaks, strict=True), say),)))
+        rows = [*zip(names, comparison.peaks, strict=True)]
+        rows += [(say("line.heap"), comparison.heap)] if comparison.heap else []
+        sections.append(Section(say("diff.peaks"), (), (_sizes("", rows, say),)))
     return ComparisonWords(
         comparison.outcome,
         say(f"diff.badge.{comparison.outcome}"),

@@ -28,7 +28,7 @@ def _results(findings: Findings, conditions: Conditions, say: Messages) -> Itera
     words = put_into_words(findings, say)
     if findings.ending is None:
         yield False, say("check.running")
-    elif findings.has_failed and words.crash:
+    elif findings.was_cut_off and words.crash:
         yield False, say.join(say("check.died"), words.crash.why)
     if conditions.no_leak:
         doubt = None if findings.verdict in ("leak", "stable") else say("check.no_verdict")
@@ -38,7 +38,8 @@ def _results(findings: Findings, conditions: Conditions, say: Messages) -> Itera
         ]
         yield findings.verdict == "stable", "\n  ".join([say.join(doubt, words.headline), *leads, *words.notes])
     if conditions.peak_bytes:
-        yield _within(say("memory.host"), findings.peak_bytes, conditions.peak_bytes, say)
+        peak_bytes = None if findings.has_note("watcher_died", "sampling_failed") else findings.peak_bytes
+        yield _within(say("memory.host"), peak_bytes, conditions.peak_bytes, say)
     if conditions.device_peak_bytes:
         peaks = [(device.place, device.highest_bytes) for device in findings.devices] or [(say("memory.device"), 0)]
         yield from (_within(place, size_bytes, conditions.device_peak_bytes, say) for place, size_bytes in peaks)

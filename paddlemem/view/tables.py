@@ -16,7 +16,7 @@ def _timeline(findings: Findings) -> Iterator[_Row]:
     ends = findings.timeline.step_ends
     for panel in findings.timeline.panels:
         for line in panel.lines:
-            whose = {"place": panel.device or "host", "line": line.kind, "pid": line.pid, "rank": line.rank}
+            whose = {"place": panel.device or "host", "series": line.kind, "pid": line.pid, "rank": line.rank}
             for at_s, size_bytes in zip(line.times_s, line.values_bytes, strict=True):
                 ended = bisect.bisect_right(ends, at_s, key=lambda end: end[0])
                 step = ends[ended - 1][1] if ended else 0 if ends else None
@@ -40,7 +40,7 @@ TABLES: dict[str, tuple[Callable[[Findings], Iterator[_Row]], dict[str, str]]] =
     ),
     "timeline": (
         _timeline,
-        {"time_s": _REAL, "step": _WHOLE, "place": _TEXT, "line": _TEXT, "bytes": _WHOLE}
+        {"time_s": _REAL, "step": _WHOLE, "place": _TEXT, "series": _TEXT, "bytes": _WHOLE}
         | {"pid": _WHOLE, "rank": _WHOLE, "machine": _TEXT},
     ),
     "ops": (

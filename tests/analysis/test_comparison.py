@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from paddlemem.analysis.analyse import analyse
-from paddlemem.analysis.comparison import compare
+from paddlemem.analysis.comparison import compare, for_sharing
 from paddlemem.run import records
 from paddlemem.view.comparison import as_page, as_snapshot, as_text, comparison_as_json
 from paddlemem.view.conditions import Conditions, check
@@ -29,8 +29,14 @@ def traced(line, source):
     return run
 
 
-def killed(run):
-    return dataclasses.replace(run, ending=records.Ending(run.duration_s, "signal", "SIGSEGV"))
+def killed(run, name="SIGSEGV", how="signal"):
+    return dataclasses.replace(run, ending=records.Ending(run.duration_s, how, name))
+
+
+def bounded(run, items):
+    holders = run.processes[0].holders
+    holders[1] = dataclasses.replace(holders[1], bound=items)
+    return run
 
 
 def compared(before, after):
@@ -56,6 +62,11 @@ CASES = {
     "no verdict": (leaking(A), leaking(steps=10), "unproven", ["unproven"]),
     "still running": (leaking(A), leaking(is_over=False), "unproven", ["unproven"]),
     "crashed": (leaking(A), killed(leaking()), "unproven", ["unproven"]),
+    "killed with room": (leaking(A), killed(leaking(), "SIGKILL"), "unproven", ["unproven"]),
+    "stopped by hand": (leaking(A), killed(leaking(), "", "interrupt"), "fixed", ["gone"]),
+    "a bound that fits": (leaking(A), bounded(leaking(A), 300), "fixed", ["gone"]),
+    "a bound that does not": (leaking(A), bounded(leaking(A), 10**6), "unproven", ["stayed"]),
+    "too short for any growth to show": (leaking(A, size=times(0.025)), leaking(steps=130), "unproven", ["gone"]),
     "ended before the leak began": (LATE, leaking(steps=90), "unproven", ["unproven"]),
     "ran past where it began": (LATE, leaking(steps=150), "fixed", ["gone"]),
     "grows with no name": (leaking(A), made_up_run(times(1)), "leak", ["unproven"]),
@@ -75,6 +86,14 @@ def test_a_leak_in_evaluation_is_not_fixed_by_leaving_evaluation_out():
     before = analyse(leaking(A))
     before = dataclasses.replace(before, suspects=(dataclasses.replace(before.suspects[0], phase="evaluation"),))
     assert compare(before, analyse(leaking()), ("a", "b")).gaps == ("no_phase",)
+
+
+def test_a_shared_comparison_has_the_same_fates_and_no_source():
+    runs = CASES["holder renamed"][:2]
+    shared = for_sharing(compared(*runs), *(analyse(run, share=True) for run in runs))
+    assert [change.fate for change in shared.suspects] == ["stayed"]
+    assert "self.all.add" in as_page(compared(*runs), Messages("en"))
+    assert "self.all.add" not in as_page(shared, Messages("en"))
 
 
 def test_runs_of_unlike_speed_are_overlaid_by_step():
@@ -109,6 +128,13 @@ NO_LEAK = Conditions(True, None, None)
         (leaking(steps=10), NO_LEAK, False, "There is no verdict"),
         (leaking(is_over=False), NO_LEAK, False, "has not ended"),
         (killed(leaking()), Conditions(False, 2 * BASE, None), False, "did not end well"),
+        (killed(leaking(), "SIGTERM"), NO_LEAK, False, "did not end well"),
+        (
+            dataclasses.replace(leaking(), notes=[records.Note(3, "watcher_died")]),
+            Conditions(False, 2 * BASE, None),
+            False,
+            "No peak of RAM",
+        ),
         (leaking(A), Conditions(False, BASE + 200 * MIB, None), True, "within the budget"),
         (leaking(A), Conditions(False, BASE + 199 * MIB, None), False, "1 MiB over"),
         (leaking(device=lambda _: 9 * MIB), Conditions(True, None, 8 * MIB), False, "1 MiB over"),

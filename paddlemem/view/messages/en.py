@@ -34,6 +34,7 @@ MESSAGES = {
     ),
     "verdict.unprobed": "A program with no probe grew, too briefly to tell from its start-up. Run it for longer.",
     "verdict.glimpse": "Use of {memory} was rising by {rate}, but too briefly to judge. Watch it for longer.",
+    "verdict.short_watch": "No growth showed in {extent}, but a slow leak would not have. Watch for over a minute.",
     "verdict.pool": (
         "Growing by {rate} in {memory}. From outside, that may be only Paddle's pool filling. "
         "Watch for ten minutes, or start it under paddlemem."

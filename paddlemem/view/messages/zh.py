@@ -20,6 +20,7 @@ MESSAGES = {
     "verdict.released": "{memory}持续增加了 {grown}{during}，之后只释放过一次，还看不出周期。请运行两倍的时间。",
     "verdict.unprobed": "有一个只能从外部监测的程序，内存在增长，但时间太短，无法与启动过程区分。请运行更久。",
     "verdict.glimpse": "{memory}占用在增长（{rate}），但时间太短，无法判断。请监视更久。",
+    "verdict.short_watch": "{extent}内未见增长，但缓慢的泄漏在这么短的时间里显现不出来。请监视一分钟以上。",
     "verdict.pool": (
         "{memory}在增长：{rate}。从外部看，这也可能只是 Paddle 的显存池在扩大。请监视十分钟，或改用 paddlemem 启动它。"
     ),
