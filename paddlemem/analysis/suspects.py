@@ -1,6 +1,7 @@
 """Shares measured growth out: to holders by their size, then to holders that cannot be sized, then to bare lines."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -180,6 +181,8 @@ def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
     if held and held.holder.category == "graph" and claim.share < 2 * held.share:
         held = replace(held, holder=replace(held.holder, category="container"))  # the graphs are the lesser part
     keeper = claim.keeper or (held.holder.keepers[0] if held and held.holder.keepers else None)
+    if stack is None and keeper:
+        stack = _fed_in_any_window(keeper, judgement)
     since_s = judgement.stretch.reading_at(growth.start).at_s
     censuses = [census for log in judgement.censused for census in log.censuses if census.at_s >= since_s]
     return Suspect(
@@ -196,6 +199,15 @@ def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
         was_searched=len(censuses) > thresholds.MIN_CENSUSES and not censuses[-1].was_cut_short,
         ranks=(rank.rank,) if rank else (),
     )
+
+
+def _fed_in_any_window(keeper: Keeper, judgement: Judgement) -> Stack | None:
+    """Slow steps can use up all tracing during the warm-up. That cannot size a leak, but can show what feeds it."""
+    survivors: Counter[Stack] = Counter()
+    for window in judgement.windows or ():
+        survivors += traced.survivors_of(window, traced.old_slices(window), with_mapped=False)
+    fed = (stack for stack, _ in survivors.most_common() if (frame := user_frame(stack)) and _feeds((frame,), keeper))
+    return next(fed, None)
 
 
 def _copied_share(judgement: Judgement, growth: Growth, samples: Sequence[MachineSample]) -> float:

@@ -46,6 +46,13 @@ def test_sized_holders_graphs_bare_lines_and_overhead_add_up():
     assert [suspect.allocated_at.line for suspect in analyse(run).suspects] == [20, 10, 30]
 
 
+@pytest.mark.parametrize(("traced_line", "named"), [(20, 20), (43, None)])
+def test_a_window_in_the_warm_up_names_only_a_line_that_feeds_the_holder(traced_line, named):
+    run = add_holder(made_up_run(times(1)), "snapshots", times(1))
+    run.windows.append(made_up_window(3, 15, {traced_line: MIB}))
+    assert [suspect.allocated_at and suspect.allocated_at.line for suspect in analyse(run).suspects] == [named]
+
+
 def test_a_busy_line_is_not_blamed_for_the_error_of_sizing_a_large_holder():
     run = add_holder(made_up_run(times(4)), "snapshots", times(3.86))
     run.windows.append(made_up_window(40, 100, {21: 4 * MIB, 43: MIB // 4}))
