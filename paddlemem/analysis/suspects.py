@@ -113,13 +113,18 @@ def _link_lines(claims: Sequence[_Claim], lines: Sequence[_Line]) -> list[_Line]
             claim.lines = fed[claim.keeper]
             rest = [line for line in rest if line not in claim.lines]
     for claim in claims:
-        # The value came through a call, as a hook's argument does. Its size is then the only link.
-        like = [line for line in rest if claim.share / 2 <= line[1] <= 2 * claim.share]
-        if like and sum(share for _, share in claim.lines) < claim.share / 4:
-            nearest = min(like, key=lambda line: abs(line[1] - claim.share))
-            claim.lines.insert(0, nearest)
-            rest.remove(nearest)
+        if sum(share for _, share in claim.lines) < claim.share / 4 and (line := _through_a_call(claim, rest)):
+            claim.lines.insert(0, line)
+            rest.remove(line)
     return rest
+
+
+def _through_a_call(claim: _Claim, lines: Sequence[_Line]) -> _Line | None:
+    """For a value like a hook's argument: a line of its size, and best one that was seen to call the keeping line."""
+    like = [line for line in lines if claim.share / 2 <= line[1] <= 2 * claim.share]
+    callers = {frame for stack, _ in claim.lines for frame in stack}
+    calling = [line for line in like if user_frame(line[0]) in callers]
+    return min(calling or like, key=lambda line: abs(line[1] - claim.share), default=None)
 
 
 def _evidence(lines: Sequence[_Line], keeper: Keeper) -> tuple[float, float]:

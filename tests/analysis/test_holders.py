@@ -46,6 +46,14 @@ def test_sized_holders_graphs_bare_lines_and_overhead_add_up():
     assert [suspect.allocated_at.line for suspect in analyse(run).suspects] == [20, 10, 30]
 
 
+def test_the_line_that_calls_the_keeper_comes_before_one_of_a_nearer_size():
+    run = add_holder(made_up_run(times(1)), "heatmaps", times(1))
+    window = made_up_window(40, 100, {37: MIB, 38: 2 * MIB // 3, 21: 1024})
+    called = dataclasses.replace(window.stacks[2], frames=(1, 2))
+    run.windows.append(dataclasses.replace(window, stacks=(*window.stacks[:2], called)))
+    assert [suspect.allocated_at.line for suspect in analyse(run).suspects] == [38]
+
+
 @pytest.mark.parametrize(("traced_line", "named"), [(20, 20), (43, None)])
 def test_a_window_in_the_warm_up_names_only_a_line_that_feeds_the_holder(traced_line, named):
     run = add_holder(made_up_run(times(1)), "snapshots", times(1))
