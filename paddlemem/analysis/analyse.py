@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from paddlemem.analysis import flame, thresholds, traced
 from paddlemem.analysis.devices import Device, crowding, device_notes, devices_of
-from paddlemem.analysis.findings import GRAVITY, Findings, Rise, Suspect, Verdict
+from paddlemem.analysis.findings import GRAVITY, Findings, Remainder, Rise, Suspect, Verdict
 from paddlemem.analysis.forecast import device_room, forecast, room_bytes, traced_share
 from paddlemem.analysis.judge import Judgement, judge, leading_process, verdict_of
 from paddlemem.analysis.outside import unclaimed_cards, with_unprobed_root
@@ -77,7 +77,11 @@ def analyse(
         timeline=timeline(run, leader, devices, chart_points),
         survivors_flame=flame.flame(_survivors(run, growing)),
         peak_flame=flame.flame(peak),
-        notes=(*_notes(run, bool(growing)), *caching, *dict.fromkeys(device_notes(run, devices))),
+        notes=(
+            *_notes(run, bool(growing) and not _is_all_held(found, remainders)),
+            *caching,
+            *dict.fromkeys(device_notes(run, devices)),
+        ),
         devices=tuple(device.use() for device in devices),
         crowdings=tuple(filter(None, crowdings)),
         step_peaks=step_peaks,
@@ -190,9 +194,15 @@ def _versions(run: Run, leader: ProcessLog | None) -> dict[str, str]:
     return {**{name: version for name, version in found.items() if version}, **run.manifest.versions}
 
 
-def _notes(run: Run, is_growing: bool) -> tuple[Note, ...]:
+def _is_all_held(found: Sequence[Suspect], remainders: Sequence[Remainder]) -> bool:
+    held_bytes = sum(suspect.amount.grown_bytes for suspect in found if suspect.holder)
+    rest = [*(s for s in found if not s.holder), *(r for r in remainders if r.kind != "overhead")]
+    return sum(part.amount.grown_bytes for part in rest) < thresholds.WORTH_SHARING * held_bytes
+
+
+def _notes(run: Run, may_lack_a_holder: bool) -> tuple[Note, ...]:
     notes = list(run.notes)
-    if is_growing and any(log.censuses[-1].was_cut_short for log in run.processes if log.censuses):
+    if may_lack_a_holder and any(log.censuses[-1].was_cut_short for log in run.processes if log.censuses):
         notes.append(Note(0, "cut_short"))
     if run.manifest.watched_pid:
         notes.append(Note(0, "watched"))

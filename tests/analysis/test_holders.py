@@ -61,6 +61,14 @@ def test_a_window_in_the_warm_up_names_only_a_line_that_feeds_the_holder(traced_
     assert [suspect.allocated_at and suspect.allocated_at.line for suspect in analyse(run).suspects] == [named]
 
 
+@pytest.mark.parametrize(("held_mib", "notes"), [(2, []), (1, ["cut_short"])])
+def test_a_census_that_was_cut_short_is_told_only_if_growth_lacks_a_holder(held_mib, notes):
+    run = add_holder(made_up_run(times(2)), "kept", times(held_mib))
+    log = run.processes[0]
+    log.censuses[-1] = dataclasses.replace(log.censuses[-1], was_cut_short=True)
+    assert [note.reason for note in analyse(run).notes] == notes
+
+
 def test_a_busy_line_is_not_blamed_for_the_error_of_sizing_a_large_holder():
     run = add_holder(made_up_run(times(4)), "snapshots", times(3.86))
     run.windows.append(made_up_window(40, 100, {21: 4 * MIB, 43: MIB // 4}))
