@@ -196,8 +196,8 @@ def _versions(run: Run, leader: ProcessLog | None) -> dict[str, str]:
 
 def _is_all_held(found: Sequence[Suspect], remainders: Sequence[Remainder]) -> bool:
     held_bytes = sum(suspect.amount.grown_bytes for suspect in found if suspect.holder)
-    rest = [*(s for s in found if not s.holder), *(r for r in remainders if r.kind != "overhead")]
-    return sum(part.amount.grown_bytes for part in rest) < thresholds.WORTH_SHARING * held_bytes
+    rest = [*(s.amount for s in found if not s.holder), *(r.amount for r in remainders if r.kind != "overhead")]
+    return sum(amount.grown_bytes for amount in rest) < thresholds.WORTH_SHARING * held_bytes
 
 
 def _notes(run: Run, may_lack_a_holder: bool) -> tuple[Note, ...]:
