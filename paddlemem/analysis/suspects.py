@@ -186,7 +186,7 @@ def _suspect(claim: _Claim, judgement: Judgement, growth: Growth) -> Suspect:
     if held and held.holder.category == "graph" and claim.share < 2 * held.share:
         held = replace(held, holder=replace(held.holder, category="container"))  # the graphs are the lesser part
     keeper = claim.keeper or (held.holder.keepers[0] if held and held.holder.keepers else None)
-    if stack is None and keeper:
+    if stack is None and keeper and held and held.share >= thresholds.WORTH_SHARING:
         stack = _fed_in_any_window(keeper, judgement)
     since_s = judgement.stretch.reading_at(growth.start).at_s
     censuses = [census for log in judgement.censused for census in log.censuses if census.at_s >= since_s]

@@ -1,6 +1,7 @@
 """Opens and closes windows as the schedule asks. Only the helper thread changes state, so nothing is locked."""
 
 import contextlib
+import math
 import os
 import shutil
 import sys
@@ -56,7 +57,7 @@ class Windows:
     def install(self, patches: Patches) -> None:
         if self._tracer.is_rival_on():
             self._make_way()
-        self._tracer.install(patches, self._make_way, self.close)
+        self._tracer.install(patches, self._make_way, self._step_aside)
 
     def step_ended(self) -> None:
         self._last_step_s, now = self._folder.now_s(), self._progress()
@@ -127,6 +128,14 @@ class Windows:
             self._note("other_profiler", "")
             self.close()
 
+    def _step_aside(self) -> None:
+        """The user's call comes next, and no new window may slip in before it."""
+        self._retry_at = math.inf
+        try:
+            self.close()
+        finally:
+            self._retry_at = time.monotonic() + _RETRY_S
+
     def _open_from_user_thread(self) -> None:
         if self._capture or time.monotonic() < self._retry_at:
             return
@@ -151,7 +160,12 @@ class Windows:
         self._helper.run(job)
 
     def _open(self) -> None:
-        if self._capture or not self._may_open or not self._folder.scratch.exists():
+        if (
+            self._capture
+            or not self._may_open
+            or time.monotonic() < self._retry_at
+            or not self._folder.scratch.exists()
+        ):
             return
         if not _has_room(self._folder.scratch):
             self._may_open = False
