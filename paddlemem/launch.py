@@ -87,6 +87,12 @@ def exit_like(code: int) -> int:
     return code if code >= 0 else 128 - code
 
 
+def catchable_signals(names: Sequence[str]) -> list[int]:
+    """Those that this system has. One that is ignored, as under nohup, stays ignored."""
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+
+
 def _signal_name(number: int) -> str:
     return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
@@ -100,8 +106,7 @@ class _SignalRelay:
 
     def __init__(self, program: "subprocess.Popen[bytes]") -> None:
         self._program = program
-        numbers = [getattr(signal, name) for name in _FORWARDED_SIGNALS if hasattr(signal, name)]
-        self._handlers = {n: signal.getsignal(n) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+        self._handlers = {number: signal.getsignal(number) for number in catchable_signals(_FORWARDED_SIGNALS)}
         self._witness = self._new_witness()
 
     def __enter__(self) -> None:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 
 from paddlemem.display.screens import write_text
-from paddlemem.launch import ending_of
+from paddlemem.launch import catchable_signals, ending_of
 from paddlemem.machine.stranger import Stranger
 from paddlemem.options import Options
 from paddlemem.session import Session
@@ -37,10 +37,8 @@ def watch(pid: int, options: Options) -> None:
 
 @contextlib.contextmanager
 def _signals_caught() -> Iterator[threading.Event]:
-    """One that is ignored, as under nohup, stays ignored."""
     caught = threading.Event()
-    numbers = [getattr(signal, name) for name in _STOPPING_SIGNALS if hasattr(signal, name)]
-    earlier = {n: signal.signal(n, lambda *_: caught.set()) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    earlier = {n: signal.signal(n, lambda *_: caught.set()) for n in catchable_signals(_STOPPING_SIGNALS)}
     try:
         yield caught
     finally:

@@ -309,10 +309,10 @@ class Findings:
     @property
     def was_cut_off(self) -> bool:
         """By anything but Ctrl-C. A kill or a time limit may have come before the leak or the peak."""
-        is_by_hand = bool(self.ending and self.ending.how == "interrupt")
-        return self.has_failed or not (
-            self.death is None or is_by_hand or self.death.diagnosis.facts.signal == "SIGINT"
-        )
+        if self.death is None:
+            return False
+        is_by_hand = (self.ending and self.ending.how == "interrupt") or self.death.diagnosis.facts.signal == "SIGINT"
+        return self.has_failed or not is_by_hand
 
     def has_note(self, *reasons: str) -> bool:
         return any(note.reason in reasons for note in self.notes)

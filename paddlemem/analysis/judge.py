@@ -244,18 +244,21 @@ def _resident_beside_devices(reading: Reading) -> int | None:
 def _is_worth_judging(log: ProcessLog, run: Run) -> bool:
     if log.role == "main" or steps_of(log) or not log.readings:
         return bool(log.readings)
-    seen_s = [sample.at_s for sample in run.samples if any(group.pid == log.pid for group in sample.groups)]
-    is_lasting = bool(seen_s) and seen_s[-1] - seen_s[0] >= thresholds.MIN_LIFE_SHARE * run.duration_s
-    return log.role == "child" and (is_lasting or _is_last_program(log.pid, run))
+    if log.role != "child" or not (seen_s := _seen_s(log.pid, run)):
+        return False
+    return seen_s[-1] - seen_s[0] >= thresholds.MIN_LIFE_SHARE * run.duration_s or _is_last_program(log.pid, run)
 
 
 def _is_last_program(pid: int, run: Run) -> bool:
     """With no steps to tell which process is the job, it may be the one that came after a long preparation."""
-    seen_s = [sample.at_s for sample in run.samples if any(group.pid == pid for group in sample.groups)]
-    if not seen_s or any(map(steps_of, run.processes)):
+    if any(map(steps_of, run.processes)) or not (seen_s := _seen_s(pid, run)):
         return False
     is_at_the_end = seen_s[-1] >= (1 - thresholds.CLEAN_UP_SHARE) * run.duration_s
     return is_at_the_end and seen_s[-1] - seen_s[0] >= thresholds.MIN_BUSY_S
+
+
+def _seen_s(pid: int, run: Run) -> list[float]:
+    return [sample.at_s for sample in run.samples if any(group.pid == pid for group in sample.groups)]
 
 
 def _is_present(pid: int, run: Run) -> bool:
