@@ -1,8 +1,10 @@
-"""Runs the demo or the tests from a checkout, in a .venv that it sets up.
+"""Runs the demo, the tests or a chore from a checkout, in a .venv that it sets up.
 
 python3 dev.py demo [options]
-python3 dev.py test [pytest arguments]
+python3 dev.py test [pytest arguments]    runs every test; with --quick, those that start no process and no Paddle
 python3 dev.py lint
+python3 dev.py record [program ...]       records the verdict programs again, for the tests that replay them
+python3 dev.py generate                   updates the translation catalogue and the table of options in the reference
 """
 
 import hashlib
@@ -17,11 +19,19 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 LAB_EXTENSION = ROOT / "labextension"
+# The extra that each needs, and what it runs.
 COMMANDS = {
-    "demo": [["paddlemem", "demo"]],
-    "test": [["pytest", "--numprocesses=2"]],
-    "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    "demo": ("demo", [["paddlemem", "demo"]]),
+    "test": ("test", [["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]]),
+    "lint": ("lint", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
+    "record": ("test", [["python", "-m", "tests.analysis.leaks.recordings"]]),
+    "generate": ("lint", [["python", "-m", "tools.generate"]]),
 }
+NO_CHROMIUM = """
+Any browser tests were skipped, since Chromium is missing and could not be installed. Get it with one of:
+    sudo apt-get install chromium
+    .venv/bin/playwright install --with-deps chromium
+or put chromium or google-chrome on the PATH."""
 
 
 def set_up(extra: str) -> None:
@@ -43,14 +53,20 @@ def lint_lab_extension() -> None:
     subprocess.run([npm, "run", "lint"], cwd=LAB_EXTENSION, check=True)
 
 
+def get_chromium() -> bool:
+    return subprocess.run([PROGRAMS / "python", "-m", "tests.browser.chromium"], cwd=ROOT).returncode == 0
+
+
 def main(name: str = "", *arguments: str) -> "int | str | None":
     if name not in COMMANDS:
         return __doc__
     if sys.hexversion < 0x030A0000:
         return "paddlemem needs Python 3.10 or later"
+    (extra, steps), lacks_chromium = COMMANDS[name], False
     try:
-        set_up(name)
-        for program, *words in COMMANDS[name]:
+        set_up(extra)
+        lacks_chromium = name == "test" and "--quick" not in arguments and not get_chromium()
+        for program, *words in steps:
             subprocess.run([PROGRAMS / program, *words, *arguments], cwd=ROOT, check=True)
         if name == "lint":
             lint_lab_extension()
@@ -58,6 +74,9 @@ def main(name: str = "", *arguments: str) -> "int | str | None":
         return failure.returncode
     except FileNotFoundError as error:
         return f"{error.filename} is not installed"
+    finally:
+        if lacks_chromium:
+            print(NO_CHROMIUM, file=sys.stderr)
     return 0
 
 

@@ -19,14 +19,9 @@ SET_UP = f"import sys; sys.path.append({str(TRAINING.parent)!r}); from training 
 
 @contextlib.contextmanager
 def fresh_kernel():
-    with tempfile.TemporaryDirectory() as folder:
-        kernel = Kernel(folder)
-        try:
-            kernel.run(SET_UP)
-            yield kernel
-        finally:
-            kernel.client.stop_channels()
-            kernel.manager.shutdown_kernel(now=True)
+    with tempfile.TemporaryDirectory() as folder, Kernel(folder) as kernel:
+        kernel.run(SET_UP)
+        yield kernel
 
 
 def timed_s(kernel: Kernel, code: str) -> float:

@@ -11,10 +11,10 @@ import time
 from pathlib import Path
 
 from paddlemem.analysis.analyse import analyse
-from paddlemem.run.folder import RunFolder
-from paddlemem.run.reader import LIVE_DETAIL, RunReader, read_run
-from paddlemem.view.card import render_snapshot
-from tests.run.long_run import SPIKE_BYTES, LongRun
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.reader import LIVE_DETAIL, RunReader, read_run
+from paddlemem.render.cell_output import render_cell_output
+from tests.core.run.long_run import SPIKE_BYTES, LongRun
 
 REPORT = "import re, sys, paddlemem; paddlemem.load(sys.argv[1]).save_html(sys.argv[2]); " + (
     "print(re.search(r'VmHWM:\\s+(\\d+)', open('/proc/self/status').read())[1])"
@@ -25,7 +25,7 @@ def update_s(reader: RunReader) -> float:
     costs_s = []
     for _ in range(7):
         started = time.process_time()
-        render_snapshot(analyse(reader.read()), "en", None)
+        render_cell_output(analyse(reader.read()), "en", None)
         costs_s.append(time.process_time() - started)
     return min(costs_s)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import paddlemem
 from benchmarks.running import MB, PADDLEMEM_RUN, TRAINING, costs_in, own_share, ran, spread
-from paddlemem.run.folder import RunFolder
-from paddlemem.run.reader import read_run
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.reader import read_run
 
 MINUTE_S = 60
 FORECAST_LEAKS = {
@@ -23,18 +23,18 @@ FORECAST_LEAKS = {
 
 def steady(seconds: int = 100, rounds: int = 2) -> None:
     for workload in ("mlp", "conv"):
-        ratios, own, watcher, step_ms = [], [], [], []
+        ratios, own, monitor, step_ms = [], [], [], []
         for _ in range(rounds):
             with ran(sys.executable, TRAINING, workload, seconds, 0) as alone:
                 rate = alone.steps_per_s(MINUTE_S)
             with ran(*PADDLEMEM_RUN, TRAINING, workload, seconds, 0) as profiled:
                 ratios.append(profiled.steps_per_s(MINUTE_S) / rate)
                 own.append(own_share(costs_in(profiled.folder / "output/run"), MINUTE_S))
-                watcher.append(profiled.watcher_share(MINUTE_S))
+                monitor.append(profiled.monitor_share(MINUTE_S))
             step_ms.append(1000 / rate)
         print(f"{workload}, after the first minute: {spread(step_ms, '.1f')} ms a step alone")
         print(
-            f"  throughput {spread(ratios, '.1%')}; in paddlemem {spread(own, '.2%')}; watcher {spread(watcher, '.1%')}"
+            f"  throughput {spread(ratios, '.1%')}; in paddlemem {spread(own, '.2%')}; monitor {spread(monitor, '.1%')}"
         )
 
 
@@ -75,7 +75,7 @@ def leak(seconds: int = 600) -> None:
         run = profiled.folder / "output/run"
         found, holders = paddlemem.load(run).to_dict(), [row["holder"] for row in paddlemem.load(run).suspects]
         print(f"ten-minute leak: throughput {profiled.steps_per_s() / rate:.1%}; {found['verdict']} in {holders}")
-        print(f"  {found['cost']}; watcher {profiled.watcher_share(MINUTE_S):.1%}")
+        print(f"  {found['cost']}; monitor {profiled.monitor_share(MINUTE_S):.1%}")
 
 
 def forecast(limit_mb: int = 2400) -> None:
@@ -83,7 +83,7 @@ def forecast(limit_mb: int = 2400) -> None:
     for kind, leak in FORECAST_LEAKS.items():
         seen = []
 
-        def look(folder: Path, seen: list = seen) -> None:
+        def catch_forecast(folder: Path, seen: list = seen) -> None:
             if not seen and (folder / "output/run/run.json").exists():
                 found = paddlemem.load(folder / "output/run").to_dict()
                 if found["growth"] and found["growth"]["grown_bytes"] >= (limit_mb * MB - found["peak_bytes"]) / 3:
@@ -92,7 +92,7 @@ def forecast(limit_mb: int = 2400) -> None:
         with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
             print(f"import sys; sys.path.append({str(TRAINING.parent)!r})", file=script)
             print(f"from training import kept, train\ntrain('mlp', rest_s=0.02, {leak})", file=script, flush=True)
-            with ran(*PADDLEMEM_RUN, "--limit", limit_mb * MB, script.name, each_second=look) as profiled:
+            with ran(*PADDLEMEM_RUN, "--limit", limit_mb * MB, script.name, each_second=catch_forecast) as profiled:
                 samples = read_run(RunFolder.open(profiled.folder / "output/run")).samples
         at_s, low_s, high_s = seen[0]["duration_s"], *(seen[0]["forecast"][end] for end in ("earliest_s", "latest_s"))
         left_s = next(sample.at_s for sample in samples if not sample.available_bytes) - at_s

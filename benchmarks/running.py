@@ -13,8 +13,10 @@ from pathlib import Path
 
 import psutil
 
-from paddlemem.run.codec import decode_record
-from paddlemem.run.records import Cost
+from paddlemem.core.errors import PaddlememError
+from paddlemem.core.run.codec import decode_record
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.records import Cost
 from tests.support import started
 
 MB = 10**6
@@ -30,8 +32,8 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 class Outcome:
     folder: Path
     wall_s: float = 0.0
-    watcher_cpu_s: list[tuple[float, float]] = field(default_factory=list)  # by the time since the start
-    watcher_bytes: int = 0
+    monitor_cpu_s: list[tuple[float, float]] = field(default_factory=list)  # by the time since the start
+    monitor_bytes: int = 0
     capture_bytes: int = 0
 
     @property
@@ -42,8 +44,8 @@ class Outcome:
         (first_s, first), *_, (last_s, last) = (mark for mark in self.marks if mark[0] >= from_s)
         return (last - first) / (last_s - first_s)
 
-    def watcher_share(self, from_s: float) -> float:
-        (first_s, first), *_, (last_s, last) = (pair for pair in self.watcher_cpu_s[:-3] if pair[0] >= from_s)
+    def monitor_share(self, from_s: float) -> float:
+        (first_s, first), *_, (last_s, last) = (pair for pair in self.monitor_cpu_s[:-3] if pair[0] >= from_s)
         return (last - first) / (last_s - first_s)
 
     @property
@@ -59,10 +61,10 @@ def size_of(folder: Path, pattern: str) -> int:
     return total_bytes
 
 
-def watcher_of(parent: psutil.Process) -> psutil.Process | None:
-    with contextlib.suppress(psutil.Error):
-        return next((child for child in parent.children() if "paddlemem.watcher.loop" in child.cmdline()), None)
-    return None
+def monitor_of(parent: psutil.Process) -> psutil.Process | None:
+    """It is told its owner's pid, and is not always that process's child."""
+    commands = ((each, each.info["cmdline"] or []) for each in psutil.process_iter(["cmdline"]))
+    return next((each for each, words in commands if {"paddlemem.monitor.loop", str(parent.pid)} <= set(words)), None)
 
 
 def cpu_s(process: psutil.Process) -> float:
@@ -84,18 +86,18 @@ def own_share(costs: list[Cost], from_s: float) -> float:
 @contextlib.contextmanager
 def ran(*command, each_second=lambda folder: None):
     with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile("w+") as log:
-        outcome, began, watcher = Outcome(Path(name)), time.monotonic(), None
+        outcome, began, monitor = Outcome(Path(name)), time.monotonic(), None
         (outcome.folder / "output").mkdir()
         with started(*command, cwd=name, stdout=log, stderr=log) as process:
             while not has_ended(process):
                 each_second(outcome.folder)
-                outcome.capture_bytes = max(
-                    outcome.capture_bytes, size_of(outcome.folder, "output/run/scratch/*.capture")
-                )
+                with contextlib.suppress(PaddlememError):
+                    local = RunFolder.open(outcome.folder / "output/run").local
+                    outcome.capture_bytes = max(outcome.capture_bytes, size_of(local, "*.capture"))
                 with contextlib.suppress(psutil.Error):
-                    if watcher := watcher or watcher_of(psutil.Process(process.pid)):
-                        outcome.watcher_cpu_s.append((time.monotonic() - began, cpu_s(watcher)))
-                        outcome.watcher_bytes = max(outcome.watcher_bytes, watcher.memory_info().rss)
+                    if monitor := monitor or monitor_of(psutil.Process(process.pid)):
+                        outcome.monitor_cpu_s.append((time.monotonic() - began, cpu_s(monitor)))
+                        outcome.monitor_bytes = max(outcome.monitor_bytes, monitor.memory_info().rss)
         outcome.wall_s = time.monotonic() - began
         if process.returncode:
             log.seek(0)

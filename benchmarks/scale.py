@@ -16,7 +16,7 @@ SECONDS, STEADY_FROM_END_S = 65, 18
 
 def main(kinds: list[str]) -> None:
     print(
-        "| Job | In paddlemem, s | Watcher, steady | Watcher, MB | Captures, MB | Folder, MB | Found |\n"
+        "| Job | In paddlemem, s | Monitor, steady | Monitor, MB | Captures, MB | Folder, MB | Found |\n"
         + "|---" * 7
         + "|"
     )
@@ -27,8 +27,8 @@ def main(kinds: list[str]) -> None:
                 cells = [
                     f"{size:,} {what}",
                     f"{found['cost']['own_s']:.1f}",
-                    f"{outcome.watcher_share(found['duration_s'] - STEADY_FROM_END_S):.1%}",
-                    *(f"{n / MB:.0f}" for n in (outcome.watcher_bytes, outcome.capture_bytes, outcome.written_bytes)),
+                    f"{outcome.monitor_share(found['duration_s'] - STEADY_FROM_END_S):.1%}",
+                    *(f"{n / MB:.0f}" for n in (outcome.monitor_bytes, outcome.capture_bytes, outcome.written_bytes)),
                     " ".join([found["verdict"], *(str(row["holder"]) for row in found["suspects"])]),
                 ]
             print(f"| {' | '.join(cells)} |", flush=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import sync_playwright
 
-from benchmarks.running import MB, TRAINING, costs_in, cpu_s, size_of, watcher_of
+from benchmarks.running import MB, TRAINING, costs_in, cpu_s, monitor_of, size_of
 from tests.browser.lab import running_lab
 from tests.support import wait_until
 
@@ -41,32 +41,32 @@ class Soak:
         self._kernel = psutil.Process(int(self._told("pid")))
         self._unprofiled_bytes = self._kernel.memory_info().rss
         self._began = float(self._told("began"))
-        self._watcher, self._last = watcher_of(self._kernel), (0.0, 0.0, 0.0, 0.0)
+        self._monitor, self._last = monitor_of(self._kernel), (0.0, 0.0, 0.0, 0.0)
 
     @property
     def now_s(self) -> float:
         return time.monotonic() - self._began
 
-    def card(self) -> str:
-        return " ".join(self._page.locator(".pm-card").all_inner_texts())
+    def summary_text(self) -> str:
+        return " ".join(self._page.locator(".pm-summary").all_inner_texts())
 
     def row(self) -> str:
         now_s, cost = self.now_s, costs_in(self._folder / "run")[-1]
-        then, self._last = self._last, (now_s, cpu_s(self._watcher), cost.at_s, cost.threads_s)
-        watcher_share = (self._last[1] - then[1]) / (now_s - then[0])
+        then, self._last = self._last, (now_s, cpu_s(self._monitor), cost.at_s, cost.threads_s)
+        monitor_share = (self._last[1] - then[1]) / (now_s - then[0])
         threads_share = (cost.threads_s - then[3]) / (cost.at_s - then[2])
         leaked_bytes = MB * max(min(now_s, LEAK_S[1]) - LEAK_S[0], 0)
         self._tab.send("HeapProfiler.collectGarbage")
         processes = self._browser.send("SystemInfo.getProcessInfo")["processInfo"]
         sizes = [
             self._kernel.memory_info().rss - self._unprofiled_bytes - leaked_bytes,
-            self._watcher.memory_info().rss,
+            self._monitor.memory_info().rss,
             self._tab.send("Runtime.getHeapUsage")["usedSize"],
             max(psutil.Process(each["id"]).memory_info().rss for each in processes if each["type"] == "renderer"),
             size_of(self._folder / "run", "*.jsonl"),
         ]
-        cells = [f"{now_s / 60:.0f}", f"{watcher_share:.1%}", f"{threads_share:.2%}", *(f"{n / MB:.1f}" for n in sizes)]
-        return f"| {' | '.join(cells)} | {self.card().split()[0]} |"
+        cells = [f"{now_s / 60:.0f}", f"{monitor_share:.1%}", f"{threads_share:.2%}", *(f"{n / MB:.1f}" for n in sizes)]
+        return f"| {' | '.join(cells)} | {self.summary_text().split()[0]} |"
 
     def _told(self, name: str) -> str:
         path = self._folder / name
@@ -81,12 +81,12 @@ def main(minutes: str = "45", screenshots: str = "") -> None:
         with running_lab(page, Path(folder)) as lab:
             soak, seen_s, next_row_s = Soak(lab, browser, seconds + 5), {}, 60
             print(
-                "| Minute | Watcher | Threads | Kernel, added | Watcher | Tab, JS | Tab, resident | Folder | Verdict |"
+                "| Minute | Monitor | Threads | Kernel, added | Monitor | Tab, JS | Tab, resident | Folder | Verdict |"
             )
             while lab.is_busy():
                 time.sleep(1 if LEAK_S[0] <= soak.now_s < LEAK_S[1] else 3)
-                card = soak.card()
-                for word in {word for word in ("Growing", "Leak", "training.kept") if word in card} - seen_s.keys():
+                shown = soak.summary_text()
+                for word in {word for word in ("Growing", "Leak", "training.kept") if word in shown} - seen_s.keys():
                     seen_s[word] = soak.now_s - LEAK_S[0]
                     print(f"{word!r} first shown {seen_s[word]:+.0f} s from the leak's start", flush=True)
                 if next_row_s <= min(soak.now_s, seconds):
@@ -94,7 +94,7 @@ def main(minutes: str = "45", screenshots: str = "") -> None:
                     print(soak.row(), flush=True)
                     if screenshots:
                         page.screenshot(path=Path(screenshots, f"minute-{soak.now_s / 60:02.0f}.png"))
-            print(soak.card(), costs_in(lab.folder / "run")[-1], sep="\n")
+            print(soak.summary_text(), costs_in(lab.folder / "run")[-1], sep="\n")
             if screenshots:
                 page.screenshot(path=Path(screenshots, "end.png"))
                 shutil.copy(lab.folder / "run/report.html", screenshots)

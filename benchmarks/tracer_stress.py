@@ -18,9 +18,9 @@ import numpy as np
 import paddle
 
 import paddlemem
-from paddlemem.probe.ops import schedule, tracer
-from paddlemem.run.folder import RunFolder
-from paddlemem.run.reader import RunReader
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.reader import RunReader
+from paddlemem.probe.paddle.ops import schedule, tracer
 
 TRAINING_S = 2.0
 STEPS_AN_EPOCH = 8
@@ -66,7 +66,7 @@ def remove_guards() -> None:
         yield lambda: True
 
     real = tracer._switches(paddle.base.libpaddle.__file__, paddle.__version__)
-    real.buffers.put_in_order = lambda: None
+    real.buffers.compact_and_reserve = lambda: None
     tracer.holding_other_threads = never_waiting
     tracer._switches = lambda *_: real._replace(off=lambda: None)
 

@@ -12,9 +12,9 @@ import psutil
 MIB = 2**20
 
 
-def limit_with_room(room_mib):
-    """What this kernel uses now, plus some room, in bytes."""
-    return psutil.Process().memory_full_info().pss + room_mib * MIB
+def limit_with_margin(margin_mib):
+    """What this kernel uses now, plus a margin, in bytes."""
+    return psutil.Process().memory_full_info().pss + margin_mib * MIB
 
 
 @contextlib.contextmanager

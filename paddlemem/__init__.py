@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from paddlemem.errors import MemoryLimitError, PaddlememError
-from paddlemem.version import __version__
+from paddlemem.core.errors import MemoryLimitError, PaddlememError
+from paddlemem.core.version import __version__
 
 if TYPE_CHECKING:
-    from paddlemem.api import diagnose, diff, load, profile
     from paddlemem.magic import load_ipython_extension, unload_ipython_extension
-    from paddlemem.result import Profile
+    from paddlemem.session.api import diagnose, diff, load, profile
+    from paddlemem.session.profile import Profile
 
 __all__ = [
     "MemoryLimitError",
@@ -25,11 +25,11 @@ __all__ = [
 
 # Imported on first use, since every Python that a profiled run starts imports this package.
 _HOMES = {
-    "diagnose": "api",
-    "diff": "api",
-    "load": "api",
-    "profile": "api",
-    "Profile": "result",
+    "diagnose": "session.api",
+    "diff": "session.api",
+    "load": "session.api",
+    "profile": "session.api",
+    "Profile": "session.profile",
     "load_ipython_extension": "magic",
     "unload_ipython_extension": "magic",
 }

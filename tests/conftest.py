@@ -1,37 +1,39 @@
 import os
-import re
 import signal
 
 import pytest
 from hypothesis import settings
 
 from tests.installed.environments import Environments
+from tests.support import use_test_settings
+
+pytest.register_assert_rewrite("tests.analysis.leaks.answers")
+pytest_plugins = ["tests.quick", "tests.browser.fixtures", "tests.device.fixtures"]
+
+# Each file runs whole in one of pytest's processes. These start first, so that none of them runs alone at the end.
+LONGEST_FILES = (
+    "tests/installed/test_versions.py",
+    "tests/analysis/leaks/test_programs_live.py",
+    "tests/labextension/test_extension.py",
+    "tests/test_notebooks.py",
+    "tests/analysis/devices/test_advice.py",
+    "tests/analysis/devices/test_usage.py",
+    "tests/analysis/leaks/test_on_device.py",
+    "tests/analysis/devices/test_peak.py",
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
 
-# Set before any process is started: one compute thread, English messages, and no run or settings of the user's.
-os.environ.update(OMP_NUM_THREADS="1", PADDLEMEM_LANG="en")
-os.environ.pop("PADDLEMEM_RUN", None)
-# Each test starts several Pythons, which would each compile the whole package.
-os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+use_test_settings()
 # A shell's background job ignores SIGINT, and so would the programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="also run the tests that CI has no time for")
-
-
-def pytest_collection_modifyitems(config, items):
-    if not (config.getoption("thorough") or any("::" in argument for argument in config.args)):
-        config.hook.pytest_deselected(items=list(filter(_is_thorough, items)))
-        items[:] = [item for item in items if not _is_thorough(item)]
-
-
-def _is_thorough(item):
-    mark = None if item.get_closest_marker("gpu") else item.get_closest_marker("thorough")
-    return mark is not None and not ("unless" in mark.kwargs and re.search(mark.kwargs["unless"], item.callspec.id))
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    places = {file: place for place, file in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +52,7 @@ def environments(tmp_path_factory):
 def pytest_runtest_makereport(item):
     """On CI a missing browser or compiler is a failure, not a reason to skip. A missing GPU is one."""
     report = yield
-    if report.skipped and os.environ.get("PADDLEMEM_TESTS_MAY_NOT_SKIP") and not item.get_closest_marker("gpu"):
+    is_excused = hasattr(report, "wasxfail") or item.get_closest_marker("gpu")
+    if report.skipped and os.environ.get("PADDLEMEM_TESTS_MAY_NOT_SKIP") and not is_excused:
         report.outcome, report.longrepr = "failed", f"skipped, which is not allowed here: {report.longrepr}"
     return report

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import secrets
+import socket
 import subprocess
 import urllib.error
 import urllib.parse
@@ -23,7 +24,7 @@ class Server:
     token: str
 
     def get(self, route, **query):
-        """Returns the status, the headers and the body. `token=""` asks as a stranger."""
+        """Returns the status, the headers and the body. `token=""` asks without the token."""
         address = urllib.parse.urljoin(self.url, route) + "?" + urllib.parse.urlencode({"token": self.token, **query})
         try:
             answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=60)
@@ -51,7 +52,14 @@ def running_server(folder, python, app, *flags, disabled_extensions=(), variable
     ):
         try:
             info = wait_until(lambda: "".join(path.read_text() for path in private.glob("jpserver-*.json")))
-            yield Server(folder, json.loads(info)["url"], token)
+            url = json.loads(info)["url"]
+            wait_until(lambda: _is_listening(urllib.parse.urlsplit(url).port))  # Jupyter writes that file first
+            yield Server(folder, url, token)
         finally:
             process.terminate()  # which shuts its kernels down
             process.wait(60)
+
+
+def _is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0

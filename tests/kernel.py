@@ -17,7 +17,7 @@ class Outcome:
     displays: dict = field(default_factory=dict)
 
     @property
-    def card(self):
+    def html(self):
         return "".join(data.get("text/html", "") for data in self.displays.values())
 
     @property

@@ -11,6 +11,8 @@ import textwrap
 import time
 from pathlib import Path
 
+import psutil
+
 from paddlemem import cli
 
 MIB = 2**20
@@ -28,6 +30,14 @@ def train_step(x=None):
 """
 
 
+def use_test_settings():
+    """Before any process is started: one compute thread, English messages, and no run of the user's."""
+    os.environ.update(OMP_NUM_THREADS="1", PADDLEMEM_LANG="en")
+    os.environ.pop("PADDLEMEM_RUN", None)
+    # Each test starts several Pythons, which would each compile the whole package.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
 def with_model(code):
     return SMALL_MODEL + textwrap.dedent(code)
 
@@ -35,6 +45,14 @@ def with_model(code):
 def paced(code):
     """Also defines `paced_step`, which takes about as long as a real step."""
     return with_model("import time\ndef paced_step(x=None): train_step(x); time.sleep(0.01)\n") + textwrap.dedent(code)
+
+
+def install_by_hand(folder, name, files):
+    """Leaves what `pip install -t` would."""
+    record = "".join(f"{path},,\n" for path in files)
+    for path, text in {**files, f"{name}-1.0.dist-info/RECORD": record}.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
 
 
 def line_of(text, code):
@@ -85,6 +103,12 @@ def profile_script(code, *flags, **settings):
     """Returns the report of `paddlemem run`, with the program's standard output under "stdout"."""
     done = succeed(*PADDLEMEM, "run", "-o", "run", *flags, write_script(code), **settings)
     return {**report(), "stdout": done.stdout}
+
+
+def monitor_of(folder="run"):
+    """Its journal is named by its pid."""
+    (journal,) = Path(folder).glob("watcher-*.jsonl")
+    return psutil.Process(int(journal.stem.removeprefix("watcher-")))
 
 
 def wait_until(condition, timeout=90):

@@ -15,17 +15,17 @@ from tests.kernel import Kernel
 from tests.support import MIB, wait_until
 
 NOTEBOOKS = CHECKOUT / "notebooks"
-# What Binder's 2 GB leave, beside the server and the watcher.
+# What Binder's 2 GB leave, beside the server and the monitor.
 MOST_BYTES = 1400 * MIB
 # By the cell's place among the code cells.
 CLAIMS = {
     "1-quick-start": {3: ["Leaking", "history", "Cell 3:5"], 4: ["history"], 5: ["Stable"], 6: ["RAM and verdict"]},
     "1-quick-start.zh-CN": {3: ["内存泄漏", "history", "Cell 3:5"], 4: ["history"], 5: ["稳定"], 6: ["显卡"]},
-    "2-ram-climbs-until-it-dies": {3: ["Out of RAM", "victim", "metric.best", "view"], 6: ["Stable"]},
+    "2-ram-climbs-until-it-dies": {3: ["Out of RAM", "not the cause", "metric.best", "view"], 6: ["Stable"]},
     "3-a-leak-in-a-worker": {3: ["Leaking", "worker", "transform.earlier", "train_mixup.py:17"], 4: ["Stable"]},
     "4-what-fills-the-device": {3: ["activations", "stem"], 4: ["should fit"], 6: ["which fits"]},
     "5-after-the-kernel-died": {4: ["died"], 5: ["Out of RAM, likely", "The leak: activations"]},
-    "6-reading-a-crash-log": {2: ["shared memory"], 3: ["victim"]},
+    "6-reading-a-crash-log": {2: ["shared memory"], 3: ["not the cause"]},
 }
 
 
@@ -46,7 +46,7 @@ def output_of(cell, kernel):
         return ""
     outcome = kernel.run(cell.source)
     assert (outcome.status == "error") == ("raises-exception" in tags), outcome.traceback
-    return outcome.text + (outcome.value or "") + html.unescape(re.sub("<[^>]*>", "", outcome.card))
+    return outcome.text + (outcome.value or "") + html.unescape(re.sub("<[^>]*>", "", outcome.html))
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)

@@ -4,7 +4,7 @@ import { Notification } from "@jupyterlab/apputils";
 
 import type { Run, Summary } from "./api";
 import { titleOf, type Runs } from "./runs";
-import type { Strings } from "./strings";
+import type { Translator } from "./i18n";
 
 export class Alerts {
   private openedUnixS: number | null = null;
@@ -14,7 +14,7 @@ export class Alerts {
 
   constructor(
     runs: Runs,
-    private readonly say: Strings,
+    private readonly say: Translator,
     private readonly open: (run: Run) => void,
   ) {
     runs.changed.connect(() => {
@@ -37,14 +37,21 @@ export class Alerts {
       Notification.dismiss(warning);
     }
     if (summary.warning && !warning) {
-      const message = this.say.nearLimit(titleOf(run), summary.time_left);
-      this.warnings.set(key, Notification.warning(message, this.options(run, this.say.openReport)));
+      const message = this.say("{name} is running out of memory: {time}.", {
+        name: titleOf(run),
+        time: summary.time_left,
+      });
+      this.warnings.set(key, Notification.warning(message, this.options(run, this.say("Open report"))));
     }
     const isNews = this.seenLive.has(key) || run.started_unix_s > (this.openedUnixS ?? Infinity);
     if (summary.is_alarming && isNews && !this.deaths.has(key)) {
       this.deaths.add(key);
-      const message = this.say.died(titleOf(run), summary.crash_badge, summary.crash_why);
-      Notification.error(message, this.options(run, this.say.openPostMortem));
+      const message = this.say("{cause}: {name}. {why}", {
+        name: titleOf(run),
+        cause: summary.crash_badge,
+        why: summary.crash_why,
+      });
+      Notification.error(message, this.options(run, this.say("Open post-mortem")));
     }
   }
 

@@ -1,4 +1,4 @@
-/** The server's two routes, and what they answer. paddlemem/view/summary.py has the other side. */
+/** The server's two routes, and what they answer. paddlemem/render/panel_data.py has the other side. */
 
 import { URLExt } from "@jupyterlab/coreutils";
 import { ServerConnection } from "@jupyterlab/services";
@@ -9,7 +9,7 @@ export interface Place {
   source: string | null;
 }
 
-export interface Lead {
+export interface Suspect {
   rate: string;
   holder: string;
   mark: string;
@@ -31,7 +31,7 @@ export interface Summary {
   crash_badge: string;
   crash_why: string;
   is_alarming: boolean;
-  leads: Lead[];
+  suspects: Suspect[];
 }
 
 export interface Run {

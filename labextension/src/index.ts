@@ -20,7 +20,7 @@ import { profileActiveCell } from "./profile";
 import { Reports } from "./reports";
 import { Runs } from "./runs";
 import { Status } from "./status";
-import { CATALOGUES, type Strings } from "./strings";
+import { translatorFor, type Translator } from "./i18n";
 
 const PROFILE_CELL = "paddlemem:profile-cell";
 const SHOW_RUNS = "paddlemem:show-runs";
@@ -50,7 +50,7 @@ function activate(
 ): void {
   const isChinese = [translator.languageCode, PageConfig.getOption("paddlememLang")].some((code) => /^zh/.test(code));
   const lang = isChinese ? "zh" : null;
-  const say = CATALOGUES[lang ?? "en"];
+  const say = translatorFor(lang);
   const server = new Server(app.serviceManager.serverSettings, lang);
   const isBusy = (notebook: NotebookPanel) => notebook.sessionContext.session?.kernel?.status === "busy";
   const runs = new Runs(server, () => notebooks.find(isBusy) !== undefined);
@@ -61,7 +61,8 @@ function activate(
   const go = (run: Run, place: Place) =>
     void goTo(run, place, documents, app.shell).then((isFound) => {
       if (!isFound) {
-        Notification.info(say.notFound(labelOf(place)), { autoClose: 6000 });
+        const message = say("{place} has changed since the run, or is not on this server.", { place: labelOf(place) });
+        Notification.info(message, { autoClose: 6000 });
       }
     });
   const reports = new Reports(labShell, server, runs, say, go);
@@ -115,21 +116,21 @@ function addCommands(
   app: JupyterFrontEnd,
   notebooks: INotebookTracker,
   panel: Panel,
-  say: Strings,
+  say: Translator,
   lang: string | null,
 ): void {
   const isCodeCell = () =>
     notebooks.currentWidget === app.shell.currentWidget && notebooks.activeCell?.model.type === "code";
   app.commands.addCommand(PROFILE_CELL, {
-    label: say.profileCell,
-    caption: say.profileCell,
+    label: say("Profile Cell's Memory"),
+    caption: say("Profile Cell's Memory"),
     icon,
     isEnabled: isCodeCell,
     isVisible: () => notebooks.activeCell?.model.type === "code",
     execute: () => notebooks.currentWidget && profileActiveCell(notebooks.currentWidget, say, lang),
   });
   app.commands.addCommand(SHOW_RUNS, {
-    label: say.showRuns,
+    label: say("Show Memory Runs"),
     execute: () => {
       app.shell.activateById(panel.id);
     },

@@ -65,11 +65,11 @@ export class Marks {
     const before = this.byModel;
     this.byModel = new Map();
     for (const run of latestOfEach(this.runs.all)) {
-      for (const lead of run.summary?.state === "leak" ? run.summary.leads : []) {
-        const place = placeOf(lead);
+      for (const suspect of run.summary?.state === "leak" ? run.summary.suspects : []) {
+        const place = placeOf(suspect);
         const model = place && this.modelOf(run, place);
         if (model) {
-          this.byModel.set(model, [...(this.byModel.get(model) ?? []), { place, text: lead.mark, advice: lead.advice }]);
+          this.byModel.set(model, [...(this.byModel.get(model) ?? []), { place, text: suspect.mark, advice: suspect.advice }]);
         }
       }
     }

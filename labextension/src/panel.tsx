@@ -4,17 +4,17 @@ import { ServerConnection } from "@jupyterlab/services";
 import { ReactWidget, UseSignal } from "@jupyterlab/ui-components";
 import * as React from "react";
 
-import { messageOf, type Lead, type Place, type Run } from "./api";
+import { messageOf, type Suspect, type Place, type Run } from "./api";
 import { Badges, TimeLeft } from "./badges";
 import { icon } from "./icon";
 import { documentOf, labelOf, placeOf } from "./places";
 import { titleOf, type Runs } from "./runs";
-import type { Strings } from "./strings";
+import type { Translator } from "./i18n";
 
-const MOST_LEADS = 3;
+const MOST_SUSPECTS = 3;
 
 interface Actions {
-  say: Strings;
+  say: Translator;
   open: (run: Run) => void;
   goTo: (run: Run, place: Place) => void;
 }
@@ -27,7 +27,7 @@ export class Panel extends ReactWidget {
     super();
     this.id = "paddlemem-runs";
     this.addClass("pm-lab-panel");
-    Object.assign(this.title, { icon, caption: actions.say.runs });
+    Object.assign(this.title, { icon, caption: actions.say("Memory runs") });
   }
 
   protected onAfterShow(): void {
@@ -50,13 +50,25 @@ function RunList({ runs, ...actions }: { runs: Runs } & Actions) {
   const isMissing = error instanceof ServerConnection.ResponseError && error.response.status === 404;
   return (
     <>
-      <h2>{say.runs}</h2>
-      {error !== null && <div className="pm-lab-hint">{isMissing ? say.noServer : say.serverFailed(messageOf(error))}</div>}
-      {listing?.runs.length === 0 && <div className="pm-lab-hint">{say.noRuns}</div>}
+      <h2>{say("Memory runs")}</h2>
+      {error !== null && (
+        <div className="pm-lab-hint">
+          {isMissing
+            ? say("paddlemem's server extension is not running. Restart Jupyter after installing paddlemem.")
+            : say("The server does not answer: {cause}", { cause: messageOf(error) })}
+        </div>
+      )}
+      {listing?.runs.length === 0 && (
+        <div className="pm-lab-hint">
+          {say("No runs yet. Put %%paddlemem above a training cell, or press the chart button in a cell's toolbar.")}
+        </div>
+      )}
       {runs.all.map((run) => (
         <RunItem key={run.path} run={run} {...actions} />
       ))}
-      {listing && listing.older > 0 && <div className="pm-lab-hint">{say.older(listing.older)}</div>}
+      {listing && listing.older > 0 && (
+        <div className="pm-lab-hint">{say("{count} older runs are not listed.", { count: listing.older })}</div>
+      )}
     </>
   );
 }
@@ -73,7 +85,7 @@ function RunItem({ run, ...actions }: { run: Run } & Actions) {
         <span className="pm-lab-line">
           <span className="pm-lab-name">{titleOf(run)}</span>
           {summary?.is_live ? (
-            <span className="pm-lab-quiet pm-lab-live">● {say.live}</span>
+            <span className="pm-lab-quiet pm-lab-live">● {say("live")}</span>
           ) : (
             <span className="pm-lab-quiet">{startTime(run, say)}</span>
           )}
@@ -88,17 +100,19 @@ function RunItem({ run, ...actions }: { run: Run } & Actions) {
             <span className="pm-lab-headline">{summary.crash_why || summary.headline}</span>
           </>
         ) : (
-          <span className="pm-lab-headline">{run.is_unreadable ? say.unreadable : say.reading}</span>
+          <span className="pm-lab-headline">
+            {run.is_unreadable ? say("This run cannot be read.") : say("Reading…")}
+          </span>
         )}
       </button>
-      {summary?.leads.slice(0, MOST_LEADS).map((lead, index) => <LeadItem key={index} run={run} lead={lead} {...actions} />)}
+      {summary?.suspects.slice(0, MOST_SUSPECTS).map((suspect, index) => <SuspectItem key={index} run={run} suspect={suspect} {...actions} />)}
     </div>
   );
 }
 
-function LeadItem({ run, lead, goTo }: { run: Run; lead: Lead } & Actions) {
-  const place = placeOf(lead);
-  if (!place && !lead.holder) {
+function SuspectItem({ run, suspect, goTo }: { run: Run; suspect: Suspect } & Actions) {
+  const place = placeOf(suspect);
+  if (!place && !suspect.holder) {
     return null;
   }
   const go = () => {
@@ -107,9 +121,9 @@ function LeadItem({ run, lead, goTo }: { run: Run; lead: Lead } & Actions) {
     }
   };
   return (
-    <button className="pm-lab-lead" title={lead.advice} disabled={!place?.source || !documentOf(run, place)} onClick={go}>
-      <code className="pm-lab-place">{place && labelOf(place)}</code> <code>{lead.holder}</code>{" "}
-      <span className="pm-lab-quiet">{lead.rate}</span>
+    <button className="pm-lab-suspect" title={suspect.advice} disabled={!place?.source || !documentOf(run, place)} onClick={go}>
+      <code className="pm-lab-place">{place && labelOf(place)}</code> <code>{suspect.holder}</code>{" "}
+      <span className="pm-lab-quiet">{suspect.rate}</span>
     </button>
   );
 }
@@ -125,7 +139,7 @@ function Chart({ levels }: { levels: number[] }) {
   );
 }
 
-function startTime(run: Run, say: Strings): string {
+function startTime(run: Run, say: Translator): string {
   const format = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hour12: false } as const;
   return new Date(run.started_unix_s * 1000).toLocaleString(say.locale, format);
 }

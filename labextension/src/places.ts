@@ -7,14 +7,14 @@ import type { IDocumentManager } from "@jupyterlab/docmanager";
 import { FileEditor } from "@jupyterlab/fileeditor";
 import { NotebookPanel } from "@jupyterlab/notebook";
 
-import type { Lead, Place, Run } from "./api";
+import type { Suspect, Place, Run } from "./api";
 
 const CELL_LABEL = /^Cell (\d+)$/;
 // As in the run folder.
 const LONGEST_SOURCE = 200;
 
-export function placeOf(lead: Lead): Place | null {
-  return lead.kept_at ?? lead.allocated_at;
+export function placeOf(suspect: Suspect): Place | null {
+  return suspect.kept_at ?? suspect.allocated_at;
 }
 
 export function labelOf(place: Place): string {
@@ -22,7 +22,7 @@ export function labelOf(place: Place): string {
 }
 
 export function placeByLabel(run: Run, label: unknown): Place | undefined {
-  const places = (run.summary?.leads ?? []).flatMap((lead) => [lead.kept_at ?? [], lead.allocated_at ?? []]).flat();
+  const places = (run.summary?.suspects ?? []).flatMap((suspect) => [suspect.kept_at ?? [], suspect.allocated_at ?? []]).flat();
   return places.find((place) => labelOf(place) === label);
 }
 

@@ -4,12 +4,12 @@ import { Notification } from "@jupyterlab/apputils";
 import { CodeCell } from "@jupyterlab/cells";
 import type { NotebookPanel } from "@jupyterlab/notebook";
 
-import type { Strings } from "./strings";
+import type { Translator } from "./i18n";
 
 const LOAD = "get_ipython().extension_manager.load_extension('paddlemem')";
 const HINT_MS = 6000;
 
-export async function profileActiveCell(panel: NotebookPanel, say: Strings, lang: string | null): Promise<void> {
+export async function profileActiveCell(panel: NotebookPanel, say: Translator, lang: string | null): Promise<void> {
   const { content: notebook, sessionContext } = panel;
   const cell = notebook.activeCell;
   if (!(cell instanceof CodeCell) || !cell.model.sharedModel.getSource().trim()) {
@@ -18,11 +18,11 @@ export async function profileActiveCell(panel: NotebookPanel, say: Strings, lang
   await sessionContext.ready;
   const kernel = sessionContext.session?.kernel;
   if (!kernel) {
-    Notification.warning(say.noKernel, { autoClose: HINT_MS });
+    Notification.warning(say("This notebook has no kernel."), { autoClose: HINT_MS });
     return;
   }
   if (kernel.status === "busy") {
-    Notification.info(say.queued, { autoClose: HINT_MS });
+    Notification.info(say("The cell will be profiled when the kernel is free."), { autoClose: HINT_MS });
   }
   const order = `next-cell ${encodeURIComponent(cell.model.id)}${lang ? ` --lang ${lang}` : ""}`;
   const hasMagic = /^\s*%%paddlemem\b/.test(cell.model.sharedModel.getSource());
@@ -31,7 +31,8 @@ export async function profileActiveCell(panel: NotebookPanel, say: Strings, lang
   const { content: reply } = await kernel.requestExecute({ code, silent: true, store_history: false }).done;
   if (reply.status === "error") {
     const isMissing = reply.ename === "ModuleNotFoundError" && reply.evalue.includes("paddlemem");
-    Notification.error(isMissing ? say.notInstalled : reply.evalue, { autoClose: false });
+    const message = isMissing ? say("paddlemem is not installed in this kernel's environment.") : reply.evalue;
+    Notification.error(message, { autoClose: false });
   } else if (reply.status === "ok" && notebook.widgets.includes(cell)) {
     // NotebookActions would leave edit mode. The user may be typing elsewhere by now, and keys would become commands.
     await CodeCell.execute(cell, sessionContext, { recordTiming: notebook.notebookConfig.recordTiming });

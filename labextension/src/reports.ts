@@ -9,7 +9,7 @@ import { messageOf, type Place, type Run, type Server } from "./api";
 import { icon } from "./icon";
 import { placeByLabel } from "./places";
 import { titleOf, type Runs } from "./runs";
-import type { Strings } from "./strings";
+import type { Translator } from "./i18n";
 
 export class Reports {
   private readonly tabs = new Map<string, MainAreaWidget<Report>>();
@@ -18,7 +18,7 @@ export class Reports {
     private readonly shell: ILabShell | null,
     private readonly server: Server,
     runs: Runs,
-    private readonly say: Strings,
+    private readonly say: Translator,
     goTo: (run: Run, place: Place) => void,
   ) {
     runs.changed.connect(() => {
@@ -57,7 +57,7 @@ export class Reports {
     const tab = new MainAreaWidget({ content });
     Object.assign(tab.title, { label: titleOf(run), caption: run.path, icon });
     const onClick = () => void content.load();
-    tab.toolbar.addItem("refresh", new ToolbarButton({ icon: refreshIcon, label: this.say.refresh, onClick }));
+    tab.toolbar.addItem("refresh", new ToolbarButton({ icon: refreshIcon, label: this.say("Refresh"), onClick }));
     this.tabs.set(run.path, tab);
     tab.disposed.connect(() => this.tabs.delete(run.path));
     return tab;
@@ -71,14 +71,14 @@ class Report extends Widget {
   constructor(
     public run: Run,
     private readonly server: Server,
-    private readonly say: Strings,
+    private readonly say: Translator,
   ) {
     super();
     this.addClass("pm-lab-report");
     this.frame.name = "paddlemem";
     this.frame.title = titleOf(run);
     this.frame.sandbox.add("allow-scripts", "allow-downloads");
-    this.showHint(say.reading);
+    this.showHint(say("Reading…"));
   }
 
   isIn(source: MessageEventSource | null): boolean {
@@ -104,7 +104,7 @@ class Report extends Widget {
       }
     } catch (error) {
       this.isOutOfDate = true;
-      this.showHint(this.say.reportFailed(messageOf(error)));
+      this.showHint(this.say("The report cannot be shown: {cause}", { cause: messageOf(error) }));
     }
   }
 

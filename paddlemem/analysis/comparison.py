@@ -7,24 +7,24 @@ from typing import Generic, Literal, TypeVar
 
 from paddlemem.analysis import thresholds
 from paddlemem.analysis.findings import LINES_OF, Findings, Line, LineKind, Panel, StepPeak, Suspect, Timeline
-from paddlemem.analysis.series import interpolate
-from paddlemem.run.records import Frame
-from paddlemem.trend import NEGLIGIBLE_BYTES
+from paddlemem.core.floor import interpolate
+from paddlemem.core.run.records import Frame
+from paddlemem.core.thresholds import NEGLIGIBLE_BYTES, RESIDENT_NOISE_BYTES
 
 K = TypeVar("K", bound=Hashable)
 
 Outcome = Literal["fixed", "leak", "unproven", "stable"]
-Fate = Literal["gone", "new", "stayed", "unproven"]
+Change = Literal["gone", "new", "stayed", "unproven"]
 # Why the later run could have missed a suspect of the earlier one.
-Gap = Literal["no_verdict", "cut_off", "unnamed", "no_phase", "too_short"]
+Caveat = Literal["no_verdict", "cut_off", "unnamed", "no_phase", "too_short"]
 
 
 @dataclass(frozen=True)
 class SuspectChange:
-    fate: Fate
+    change: Change
     before: Suspect | None
     after: Suspect | None
-    gap: Gap | None = None
+    caveat: Caveat | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Comparison:
     after: Findings
     folders: tuple[str, str]  # their names, since the runs themselves often share one
     outcome: Outcome
-    gaps: tuple[Gap, ...]
+    caveats: tuple[Caveat, ...]
     suspects: tuple[SuspectChange, ...]
     peaks: tuple[SizeChange[str], ...]  # of "host", and of each device that both used
     heap: SizeChange[str] | None  # its peak, which other programs do not move as they do PSS
@@ -68,13 +68,15 @@ def compare(before: Findings, after: Findings, folders: tuple[str, str]) -> Comp
     peaks = [{"host": run.peak_bytes, **{d.place: d.highest_bytes for d in run.devices}} for run in (before, after)]
     heaps = (_heap_peak_bytes(before), _heap_peak_bytes(after))
     steps = [{peak.place: peak for peak in run.step_peaks} for run in (before, after)]
-    gaps = tuple(dict.fromkeys(gap for gap in (_gap(before, after, None), *(c.gap for c in suspects)) if gap))
+    caveats = tuple(
+        dict.fromkeys(caveat for caveat in (_caveat(before, after, None), *(c.caveat for c in suspects)) if caveat)
+    )
     return Comparison(
         before,
         after,
         folders,
-        _outcome(before, after, gaps),
-        gaps,
+        _outcome(before, after, caveats),
+        caveats,
         suspects,
         tuple(SizeChange(key, old, new) for key, old in peaks[0].items() if old and (new := peaks[1].get(key))),
         SizeChange("heap", *heaps) if all(heaps) else None,
@@ -93,13 +95,13 @@ def for_sharing(comparison: Comparison, before: Findings, after: Findings) -> Co
         return shared
     twins: dict[Suspect | None, Suspect] = dict(zip(whole, bare, strict=True))
     changes = (replace(c, before=twins.get(c.before), after=twins.get(c.after)) for c in comparison.suspects)
-    return replace(shared, outcome=comparison.outcome, gaps=comparison.gaps, suspects=tuple(changes))
+    return replace(shared, outcome=comparison.outcome, caveats=comparison.caveats, suspects=tuple(changes))
 
 
-def _outcome(before: Findings, after: Findings, gaps: Sequence[Gap]) -> Outcome:
+def _outcome(before: Findings, after: Findings, caveats: Sequence[Caveat]) -> Outcome:
     if after.verdict == "leak":
         return "leak"
-    if gaps:
+    if caveats:
         return "unproven"
     return "fixed" if before.verdict == "leak" else "stable"
 
@@ -116,8 +118,8 @@ def _suspect_changes(before: Findings, after: Findings) -> Iterator[SuspectChang
     for i, suspect in enumerate(before.suspects):
         if i in matches:
             yield SuspectChange("stayed", suspect, growing[matches[i]])
-        elif gap := _gap(before, after, suspect) or ("unnamed" if _may_hide(after, new, suspect) else None):
-            yield SuspectChange("unproven", suspect, None, gap)
+        elif caveat := _caveat(before, after, suspect) or ("unnamed" if _may_hide(after, new, suspect) else None):
+            yield SuspectChange("unproven", suspect, None, caveat)
         else:
             yield SuspectChange("gone", suspect, None)
     yield from (SuspectChange("new", None, suspect) for suspect in new)
@@ -131,7 +133,7 @@ def _likeness(old: Suspect, new: Suspect) -> int:
         is_made_alike &= (old.holder.category, old.holder.content) == (new.holder.category, new.holder.content)
     likeness = 8 * is_same_holder + 4 * _is_same_statement(old.kept_at, new.kept_at) + 2 * is_made_alike
     is_same_place = (old.memory, old.process) == (new.memory, new.process)
-    return likeness + is_same_place if likeness or not (_clues(old) or _clues(new)) else 0
+    return likeness + is_same_place if likeness or not (_identifiers(old) or _identifiers(new)) else 0
 
 
 def _is_same_statement(old: Frame | None, new: Frame | None) -> bool:
@@ -139,16 +141,16 @@ def _is_same_statement(old: Frame | None, new: Frame | None) -> bool:
     return len(texts) == 2 and texts[0] == texts[1]
 
 
-def _clues(suspect: Suspect) -> set[str]:
+def _identifiers(suspect: Suspect) -> set[str]:
     """What it can be known again by."""
     line = suspect.allocated_at
-    clues = {"holder": suspect.holder and suspect.holder.path, "line": line and line.source}
-    return {name for name, clue in clues.items() if clue}
+    identifiers = {"holder": suspect.holder and suspect.holder.path, "line": line and line.source}
+    return {name for name, value in identifiers.items() if value}
 
 
 def _may_hide(after: Findings, new: Sequence[Suspect], old: Suspect) -> bool:
     """Whether enough still grows, under no name that could be compared with its own."""
-    unnamed = [each.amount for each in new if each.memory == old.memory and not _clues(each) & _clues(old)]
+    unnamed = [each.amount for each in new if each.memory == old.memory and not _identifiers(each) & _identifiers(old)]
     unnamed += [each.amount for each in after.remainders if each.memory == old.memory and each.kind != "overhead"]
     if old.amount.bytes_per_step and all(amount.bytes_per_step for amount in unnamed):
         share = sum(amount.bytes_per_step or 0 for amount in unnamed) / old.amount.bytes_per_step
@@ -157,7 +159,7 @@ def _may_hide(after: Findings, new: Sequence[Suspect], old: Suspect) -> bool:
     return share >= thresholds.STILL_THERE_SHARE
 
 
-def _gap(before: Findings, after: Findings, suspect: Suspect | None) -> Gap | None:
+def _caveat(before: Findings, after: Findings, suspect: Suspect | None) -> Caveat | None:
     """For one suspect, or for the earlier run's growth as a whole."""
     if after.was_cut_off and after.verdict != "leak":
         return "cut_off"
@@ -175,7 +177,7 @@ def _gap(before: Findings, after: Findings, suspect: Suspect | None) -> Gap | No
         expected_bytes = amount.bytes_per_s * (after.duration_s - began_s / 2)
     needed_bytes = min(amount.grown_bytes / 2, thresholds.WOULD_SHOW_BYTES)
     if suspect is None:
-        visible_bytes = 2 * thresholds.RESIDENT_ALONE_BYTES if after.has_note("watched") else NEGLIGIBLE_BYTES
+        visible_bytes = 2 * RESIDENT_NOISE_BYTES if after.has_note("watched") else NEGLIGIBLE_BYTES
         needed_bytes = max(needed_bytes, visible_bytes)
     return "too_short" if expected_bytes < needed_bytes else None
 

@@ -1,16 +1,17 @@
 """What the analysis hands to the views."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from paddlemem.crashlog.diagnosis import Diagnosis
-from paddlemem.run.records import (
-    Card,
+from paddlemem.core.run.records import (
     CellMark,
-    CensusTaken,
     Cost,
     Ending,
     Frame,
+    Gpu,
+    GpuProcess,
+    HeapSnapshotTaken,
     Holder,
     Leftovers,
     LimitSource,
@@ -19,14 +20,16 @@ from paddlemem.run.records import (
     PhaseSpan,
     PhaseTotal,
     Role,
-    Tenant,
+    StoreSite,
     ThreadStack,
+    TypesGrew,
 )
+from paddlemem.crashlog.diagnosis import Diagnosis
 
 Verdict = Literal["leak", "growing", "stable", "inconclusive"]
-GRAVITY: tuple[Verdict, ...] = ("leak", "growing", "inconclusive", "stable")
+SEVERITY: tuple[Verdict, ...] = ("leak", "growing", "inconclusive", "stable")
 Memory = Literal["host", "device", "shm"]
-RemainderKind = Literal["overhead", "fragmentation", "outside_heap", "untraced", "unexplained"]
+RemainderKind = Literal["overhead", "fragmentation", "outside_heap", "untraced", "unexplained", "filling", "jump"]
 LineKind = Literal[
     "total", "main", "worker", "child", "heap", "tensors", "shm",
     "allocated", "highest", "reserved", "card", "run", "others", "rest",
@@ -52,10 +55,24 @@ class Amount:
         per_step = None if self.bytes_per_step is None else self.bytes_per_step * part
         return Amount(round(self.grown_bytes * part), self.bytes_per_s * part, per_step)
 
+    def at_once(self, size_bytes: float) -> "Amount":
+        """On the same axis, with no rate."""
+        return Amount(round(size_bytes), 0.0, None if self.bytes_per_step is None else 0.0)
+
     def __add__(self, other: "Amount") -> "Amount":
         ours, theirs = self.bytes_per_step, other.bytes_per_step
         per_step = None if ours is None or theirs is None else ours + theirs
         return Amount(self.grown_bytes + other.grown_bytes, self.bytes_per_s + other.bytes_per_s, per_step)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """How much more would settle a verdict."""
+
+    seconds: float | None = None
+    steps: int | None = None
+    epochs: int | None = None
+    runs: int | None = None  # of a cell
 
 
 @dataclass(frozen=True)
@@ -74,11 +91,16 @@ class Suspect:
     stack: tuple[Frame, ...] | None = None  # None if not traced; empty if the thread has no Python frames
     holder: Holder | None = None
     items: int = 0
-    kept_at: Frame | None = None
-    was_searched: bool = False  # whether censuses would have found a holder
+    store_site: StoreSite | None = None
+    was_searched: bool = False  # whether heap snapshots would have found a holder
     ranks: tuple[int, ...] = ()
     rerun: Rerun | None = None  # set if it grows from one run of a cell to the next
-    counted_at_step: int | None = None  # given where `items` is from well before the end
+    counted_at_step: int | None = None  # given unless `items` is from the end
+    is_estimate: bool = False  # its amount is an equal part of what several holders keep
+
+    @property
+    def kept_at(self) -> Frame | None:
+        return self.store_site.frame if self.store_site else None
 
     @property
     def to_come_bytes(self) -> int:
@@ -108,6 +130,12 @@ class Remainder:
     memory: Memory = "host"
 
 
+def without_bounded(amount: Amount, bounded: Iterable[Suspect], remainders: Iterable[Remainder]) -> Amount:
+    """The part of a growth that has no end."""
+    ending = [*(row.amount for row in bounded), *(each.amount for each in remainders if each.kind == "filling")]
+    return sum((part.share(-1) for part in ending), amount)
+
+
 @dataclass(frozen=True)
 class Forecast:
     """Counted from the last reading."""
@@ -126,7 +154,7 @@ class Rise:
     amount: Amount
     phase: str | None
     forecast: Forecast | None
-    room_bytes: int | None = None  # a device's, which the forecast is against
+    capacity_bytes: int | None = None  # a device's, which the forecast is against
     from_step: int = 0
 
 
@@ -173,26 +201,26 @@ class FlameNode:
 @dataclass(frozen=True)
 class DeviceUse:
     place: str
-    card: Card | None
+    gpu: Gpu | None
     is_guess: bool
     highest_bytes: int  # allocated
-    room_bytes: int | None  # what Paddle could reserve in all
-    used_bytes: int | None  # of the whole card at its fullest, of which the next three are the parts
+    capacity_bytes: int | None  # what Paddle could reserve in all
+    used_bytes: int | None  # of the whole GPU at its fullest, of which the next three are the parts
     reserved_bytes: int
     context_bytes: int | None
     rest_bytes: int | None  # other processes, and the context where that is unknown
-    neighbours: tuple[Tenant, ...] | None
+    other_processes: tuple[GpuProcess, ...] | None
     is_from_outside: bool = False  # the driver's figure for the run then stands in for allocated and reserved
 
 
 @dataclass(frozen=True)
-class Crowding:
-    """Others held most of a card as the run began."""
+class GpuContention:
+    """Others held most of a GPU as the run began."""
 
-    card: Card
+    gpu: Gpu
     held_bytes: int
-    neighbours: tuple[Tenant, ...] | None
-    freer: tuple[Card, int] | None  # another card, and what is free on it
+    other_processes: tuple[GpuProcess, ...] | None
+    freer: tuple[Gpu, int] | None  # another GPU, and what is free on it
 
 
 @dataclass(frozen=True)
@@ -234,7 +262,7 @@ class BatchAdvice:
     place: str
     batch: int
     largest: int
-    room_bytes: int
+    capacity_bytes: int
 
 
 @dataclass(frozen=True)
@@ -256,7 +284,7 @@ Advice = BatchAdvice | RecomputeAdvice | NoGradAdvice
 
 
 @dataclass(frozen=True)
-class Death:
+class PostMortem:
     at_s: float
     diagnosis: Diagnosis
     rank: int | None
@@ -276,14 +304,14 @@ class Findings:
     ending: Ending | None  # None while it runs
     versions: dict[str, str]
     verdict: Verdict
-    reason: str  # a key of the message catalogue
+    reason: str  # render/words/verdict.py has a sentence for each
     steps: int | None
     rise: Rise | None
     suspects: tuple[Suspect, ...]
     bounded: tuple[Suspect, ...]  # holders that grow towards a bound
     remainders: tuple[Remainder, ...]
     ranks: tuple[Rank, ...]
-    censuses: tuple[CensusTaken, ...]  # the last of each process
+    snapshots: tuple[HeapSnapshotTaken, ...]  # the last of each process
     limit_bytes: int | None
     limit_source: LimitSource | None
     peak_bytes: int | None
@@ -294,24 +322,28 @@ class Findings:
     peak_flame: tuple[FlameNode, ...]
     notes: tuple[Note, ...]
     devices: tuple[DeviceUse, ...]
-    crowdings: tuple[Crowding, ...]
+    contentions: tuple[GpuContention, ...]
     step_peaks: tuple[StepPeak, ...]
     advice: tuple[Advice, ...]
-    death: Death | None = None
+    post_mortem: PostMortem | None = None
     is_guarded: bool = False
     cost: Cost | None = None  # to the process that trains
+    needs: Needs | None = None
+    types: TypesGrew | None = None  # given where holders do not explain the growth
 
     @property
     def has_failed(self) -> bool:
         """Being stopped on purpose is no failure."""
-        return self.death is not None and self.death.diagnosis.cause != "interrupted"
+        return self.post_mortem is not None and self.post_mortem.diagnosis.cause != "interrupted"
 
     @property
     def was_cut_off(self) -> bool:
         """By anything but Ctrl-C. A kill or a time limit may have come before the leak or the peak."""
-        if self.death is None:
+        if self.post_mortem is None:
             return False
-        is_by_hand = (self.ending and self.ending.how == "interrupt") or self.death.diagnosis.facts.signal == "SIGINT"
+        is_by_hand = (
+            self.ending and self.ending.how == "interrupt"
+        ) or self.post_mortem.diagnosis.facts.signal == "SIGINT"
         return self.has_failed or not is_by_hand
 
     def has_note(self, *reasons: str) -> bool:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from paddlemem.analysis.findings import FlameNode
-from paddlemem.analysis.traced import Stack, user_frame
-from paddlemem.run.records import Frame, HeapWindow
+from paddlemem.analysis.leaks.traced import Stack, user_frame
+from paddlemem.core.run.records import Frame, HeapWindow
 
 # Narrower boxes cannot be seen or clicked.
 _SMALLEST_SHARE = 0.002

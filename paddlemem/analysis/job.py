@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from paddlemem.analysis.analyse import CHART_POINTS, analyse
-from paddlemem.analysis.findings import GRAVITY, Findings, Panel, Timeline
+from paddlemem.analysis.findings import SEVERITY, Findings, Panel, Timeline
 from paddlemem.analysis.ranks import compared, merged_across_ranks
-from paddlemem.errors import Phrase
-from paddlemem.run.reader import Run
+from paddlemem.core.i18n import Phrase
+from paddlemem.core.run.reader import Run
 
 
 def why_not_one_job(runs: Sequence[Run]) -> Phrase | None:
@@ -28,7 +28,7 @@ def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CH
     names = [run.manifest.machine or str(number) for number, run in enumerate(runs, 1)]
     start_s = min(part.started_unix_s for part in parts)
     lead = min(
-        parts, key=lambda part: (GRAVITY.index(part.verdict), -(part.rise.amount.grown_bytes if part.rise else 0))
+        parts, key=lambda part: (SEVERITY.index(part.verdict), -(part.rise.amount.grown_bytes if part.rise else 0))
     )
     late_s = lead.started_unix_s - start_s
     on_device = lead.rise is not None and lead.rise.memory == "device"
@@ -60,8 +60,12 @@ def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CH
         ),
         notes=tuple({note.reason: note for part in parts for note in part.notes}.values()),
         devices=tuple(device for part in parts for device in part.devices),
-        death=max(filter(None, (p.death for p in parts)), key=lambda death: death.diagnosis.strength, default=None),
-        crowdings=tuple(crowding for part in parts for crowding in part.crowdings),
+        post_mortem=max(
+            filter(None, (p.post_mortem for p in parts)),
+            key=lambda post_mortem: post_mortem.diagnosis.strength,
+            default=None,
+        ),
+        contentions=tuple(contention for part in parts for contention in part.contentions),
     )
 
 

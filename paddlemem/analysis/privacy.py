@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import TypeVar
 
-from paddlemem.run.reader import Run
-from paddlemem.run.records import CardSample, Failure, Frame, HeapWindow, Holder, OpWindow, ThreadStack
+from paddlemem.core.run.reader import Run
+from paddlemem.core.run.records import Failure, Frame, GpuSample, HeapWindow, Holder, OpWindow, ThreadStack
 
 W = TypeVar("W", HeapWindow, OpWindow, Failure, ThreadStack)
 
@@ -16,7 +16,7 @@ _LIBRARY_PREFIX = re.compile(r"^.*[/\\](?:site-packages|dist-packages|external-l
 
 
 def presentable(run: Run, share: bool) -> Run:
-    """Shortens paths. For sharing, also drops source lines, arguments, error texts, outside folders and neighbours."""
+    """Shortens paths. To share, also drops sources, arguments, error texts, other folders and process names."""
     directory = PurePath(run.manifest.directory)
     windows = [_with_frames(window, directory, share) for window in run.windows]
     processes = [
@@ -31,9 +31,9 @@ def presentable(run: Run, share: bool) -> Run:
         run,
         folder=PurePath(run.folder).name if share else run.folder,
         failures=[_with_frames(failure, directory, share) for failure in run.failures],
-        last_words={
-            pid: replace(words, threads=tuple(_with_frames(thread, directory, share) for thread in words.threads))
-            for pid, words in run.last_words.items()
+        crash_dumps={
+            pid: replace(dump, threads=tuple(_with_frames(thread, directory, share) for thread in dump.threads))
+            for pid, dump in run.crash_dumps.items()
         },
     )
     if not share:
@@ -44,7 +44,7 @@ def presentable(run: Run, share: bool) -> Run:
         processes=processes,
         manifest=replace(run.manifest, command=(), directory="", machine=None),
         notes=[replace(note, detail="") for note in run.notes],
-        card_samples={uuid: list(map(_without_names, samples)) for uuid, samples in run.card_samples.items()},
+        gpu_samples={uuid: list(map(_without_names, samples)) for uuid, samples in run.gpu_samples.items()},
     )
 
 
@@ -52,13 +52,23 @@ def _with_frames(window: W, directory: PurePath, share: bool) -> W:
     return replace(window, frames=tuple(_frame(frame, directory, share) for frame in window.frames))
 
 
-def _without_names(sample: CardSample) -> CardSample:
-    return replace(sample, tenants=sample.tenants and tuple(replace(tenant, name=None) for tenant in sample.tenants))
+def _without_names(sample: GpuSample) -> GpuSample:
+    return replace(
+        sample, processes=sample.processes and tuple(replace(process, name=None) for process in sample.processes)
+    )
 
 
 def _holder(holder: Holder, directory: PurePath, share: bool) -> Holder:
-    keepers = tuple(replace(keeper, frame=_frame(keeper.frame, directory, share)) for keeper in holder.keepers)
-    return replace(holder, keepers=keepers, path=_PATH_AS_KEY.sub("[*]", holder.path) if share else holder.path)
+    store_sites = tuple(
+        replace(
+            site,
+            frame=_frame(site.frame, directory, share),
+            library_frame=site.library_frame and _frame(site.library_frame, directory, share),
+            callers=tuple(_frame(frame, directory, share) for frame in site.callers),
+        )
+        for site in holder.store_sites
+    )
+    return replace(holder, store_sites=store_sites, path=_PATH_AS_KEY.sub("[*]", holder.path) if share else holder.path)
 
 
 @functools.lru_cache(maxsize=2**14)

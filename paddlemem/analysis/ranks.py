@@ -5,24 +5,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from paddlemem.analysis import thresholds
-from paddlemem.analysis.findings import GRAVITY, Rank, Suspect
-from paddlemem.analysis.judge import Judgement, verdict_of
-from paddlemem.analysis.series import steps_of
-from paddlemem.run.reader import Run
+from paddlemem.analysis.findings import SEVERITY, Rank, Suspect
+from paddlemem.analysis.leaks.pipeline import Judgement
+from paddlemem.analysis.leaks.segments import steps_of
+from paddlemem.core.run.reader import Run
 
 
 def ranks_of(run: Run, judgements: Sequence[Judgement]) -> tuple[Rank, ...]:
     ranks = []
     for log in run.processes:
         if log.rank:
-            its_own = [j for j in judgements if j.stretch.log is log and j.memory != "shm"]
-            verdicts = [verdict_of(judgement)[0] for judgement in its_own]
+            its_own = [j for j in judgements if j.shapes.segment.log is log and j.shapes.series.memory != "shm"]
+            verdicts = [judgement.outcome.verdict for judgement in its_own]
             sizes = [sum(group.pss_bytes for group in sample.groups if group.pid == log.pid) for sample in run.samples]
             ranks.append(
                 Rank(
                     rank=log.rank.rank,
                     machine=run.manifest.machine,
-                    verdict=min(verdicts, key=GRAVITY.index, default="inconclusive"),
+                    verdict=min(verdicts, key=SEVERITY.index, default="inconclusive"),
                     steps=steps_of(log),
                     peak_bytes=max(sizes, default=0) or None,
                     grown_bytes=round(sum(j.growth.grown_bytes for j in its_own if j.growth)),

@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from paddlemem.analysis.devices import Device
+from paddlemem.analysis.devices.usage import Device
 from paddlemem.analysis.findings import Line, LineKind, Panel, Timeline
-from paddlemem.analysis.outside import unclaimed_cards
-from paddlemem.run.reader import ProcessLog, Run
-from paddlemem.trend import NEGLIGIBLE_BYTES
+from paddlemem.analysis.unprobed import unclaimed_gpus
+from paddlemem.core.run.reader import ProcessLog, Run
+from paddlemem.core.run.thinning import total_pss_bytes
+from paddlemem.core.thresholds import NEGLIGIBLE_BYTES
 
 T = TypeVar("T")
 _Points = list[tuple[float, int]]
@@ -25,20 +26,20 @@ def timeline(run: Run, leader: ProcessLog | None, devices: Sequence[Device], mos
     ranks: dict[int | None, int] = {log.pid: log.rank.rank for log in run.processes if log.rank}
     panels = [Panel(None, _lines(_host_series(run, leader, len(ranks)), most_points, ranks), limit_bytes)]
     for device in devices:
-        user, card = device.users[0], device.match.card if device.match else None
-        total_bytes = card.total_bytes if card else device.room_bytes(user)
+        user, gpu = device.users[0], device.match.gpu if device.match else None
+        total_bytes = gpu.total_bytes if gpu else device.capacity_bytes(user)
         panels.append(Panel(user.place, _lines(_device_series(device), most_points, ranks), total_bytes))
-    for card in unclaimed_cards(run):
-        used = [(each.at_s, each.used_bytes) for each in run.card_samples[card.uuid] if each.used_bytes is not None]
+    for gpu in unclaimed_gpus(run):
+        used = [(each.at_s, each.used_bytes) for each in run.gpu_samples[gpu.uuid] if each.used_bytes is not None]
         lines = _lines({("card", None): [*used, (run.duration_s, used[-1][1])]}, most_points, ranks)
-        panels.append(Panel(f"gpu:{card.index}", lines, card.total_bytes))
+        panels.append(Panel(f"gpu:{gpu.index}", lines, gpu.total_bytes))
     spans = _spread(leader.spans, lambda span: span.start_s) if leader else ()
     cells, step_ends = _spread(run.cells, lambda cell: cell.at_s), _step_ends(leader)
     return Timeline(tuple(panels), run.duration_s, _step_ticks(step_ends), spans, cells, step_ends)
 
 
 def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[tuple[LineKind, int | None], _Points]:
-    total = [(sample.at_s, sum(group.pss_bytes for group in sample.groups)) for sample in run.samples]
+    total = [(sample.at_s, total_pss_bytes(sample)) for sample in run.samples]
     groups: dict[tuple[LineKind, int | None], _Points] = defaultdict(list)
     for sample in run.samples:
         workers_bytes = sum(group.pss_bytes for group in sample.groups if group.role == "worker")
@@ -83,7 +84,7 @@ def _device_series(device: Device) -> dict[tuple[LineKind, int | None], _Points]
         is_bare = len(highest) > 1 and highest[-2][0] == last_s and highest[-1][1] < highest[-2][1]
         series["highest", user.log.pid] = highest[:-1] if is_bare else highest
         series["reserved", user.log.pid] = [(at_s, c.reserved_bytes) for at_s, c in user.counters]
-    # A sample holds until the next, so the lines are stairs, and end where the card stops answering.
+    # A sample holds until the next, so the lines are stepwise, and end where the GPU stops answering.
     end_s = max(user.counters[-1][0] for user in device.users)
     samples_s = [*(sample.at_s for sample in device.samples), end_s]
     until_s = {at_s: min(next_s, end_s) for at_s, next_s in itertools.pairwise(samples_s)}

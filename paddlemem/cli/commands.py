@@ -5,33 +5,35 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from paddlemem import demo, launch
-from paddlemem.diff_result import Diff
-from paddlemem.display.screens import write_text
-from paddlemem.errors import PaddlememError
-from paddlemem.log_result import LogDiagnosis
-from paddlemem.options import Options, choose_language
-from paddlemem.result import Profile, checked, open_profile
-from paddlemem.run.folder import RunFolder
-from paddlemem.run.owner import is_of_this_machine
-from paddlemem.run.reader import read_run
-from paddlemem.view.messages import Messages
+from paddlemem.cli import demo
+from paddlemem.core.errors import PaddlememError, cause_of
+from paddlemem.core.i18n import Translator
+from paddlemem.core.options import choose_language
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.owner import is_of_this_machine
+from paddlemem.core.run.reader import read_run
+from paddlemem.session import launch
+from paddlemem.session.arguments import options_from
+from paddlemem.session.diff import Diff
+from paddlemem.session.live.screens import write_text
+from paddlemem.session.log_diagnosis import LogDiagnosis
+from paddlemem.session.profile import Profile, checked, open_profile
 
 
 def _run(arguments: Namespace) -> int:
-    options = Options.from_arguments(arguments)
+    options = options_from(arguments)
     return launch.exit_like(launch.run(*launch.command_for(arguments.program), options))
 
 
 def _demo(arguments: Namespace) -> int:
     with demo.script() as script:
-        return launch.exit_like(launch.run([sys.executable, str(script)], "demo", Options.from_arguments(arguments)))
+        return launch.exit_like(launch.run([sys.executable, str(script)], "demo", options_from(arguments)))
 
 
 def _watch(arguments: Namespace) -> None:
-    from paddlemem.watch import watch
+    from paddlemem.session.watch import watch
 
-    watch(arguments.pid, Options.from_arguments(arguments))
+    watch(arguments.pid, options_from(arguments))
 
 
 def _report(arguments: Namespace) -> None:
@@ -58,16 +60,16 @@ def _check(arguments: Namespace) -> int:
 
 
 def _list(arguments: Namespace) -> None:
-    from paddlemem.runs import as_text, runs_in
+    from paddlemem.cli.listing import as_text, runs_in
 
-    runs, say = runs_in(arguments.folder), Messages(choose_language(arguments.lang))
+    runs, say = runs_in(arguments.folder), Translator(choose_language(arguments.lang))
     write_text(
         sys.stdout, json.dumps([run.to_dict() for run in runs], indent=2) if arguments.json else as_text(runs, say)
     )
 
 
 def _doctor(arguments: Namespace) -> None:
-    from paddlemem.doctor import check_up
+    from paddlemem.session.doctor import check_up
 
     write_text(sys.stdout, check_up(choose_language(arguments.lang)))
 
@@ -78,13 +80,14 @@ def _diagnose(arguments: Namespace) -> None:
     if arguments.log is None and (sys.stdin is None or sys.stdin.isatty()):
         raise PaddlememError("name a log or a launcher's log folder, or pipe a log in")
     is_piped = arguments.log in (None, "-")
-    found = diagnose_stream(sys.stdin.buffer, "standard input") if is_piped else diagnose_path(arguments.log)
-    result = LogDiagnosis(found, choose_language(arguments.lang))
+    say = Translator(choose_language(arguments.lang))
+    found = diagnose_stream(sys.stdin.buffer, say("standard input")) if is_piped else diagnose_path(arguments.log)
+    result = LogDiagnosis(found, say.lang)
     write_text(sys.stdout, json.dumps(result.to_dict(), indent=2) if arguments.json else str(result))
 
 
 def _clean(arguments: Namespace) -> None:
-    from paddlemem.machine.leftovers import remove_leftovers
+    from paddlemem.system.leftovers import remove_leftovers
 
     folder = RunFolder.open(arguments.folder)
     leftovers, owner = read_run(folder).leftovers, folder.manifest.owner
@@ -95,8 +98,16 @@ def _clean(arguments: Namespace) -> None:
     try:
         processes, files = remove_leftovers(leftovers) if leftovers else (0, 0)
     except OSError as error:
-        raise PaddlememError("cannot remove {path}: {cause}", path=error.filename, cause=error.strerror) from None
-    write_text(sys.stdout, Messages(folder.manifest.lang)("cleaned", processes=processes, files=files))
+        raise PaddlememError("cannot remove {path}: {cause}", path=error.filename, cause=cause_of(error)) from None
+    say = Translator(folder.manifest.lang)
+    write_text(
+        sys.stdout,
+        say(
+            "Ended {processes} of the run's processes, and removed {files} of its files from /dev/shm.",
+            processes=processes,
+            files=files,
+        ),
+    )
 
 
 COMMANDS: dict[str, Callable[[Namespace], int | None]] = {

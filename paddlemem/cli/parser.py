@@ -1,73 +1,77 @@
 """The commands and their flags."""
 
-import argparse
-
-from paddlemem.options import Parser, add_flags, add_language_flag, add_presentation_flags, add_recording_flags
-from paddlemem.version import __version__
-
-_RUN_USAGE = "paddlemem run [options] (script.py | -m module | -- command) [arguments]"
-_A_RUN = "the run folder, or a folder with one for each machine"
+from paddlemem.core.i18n import Translator
+from paddlemem.core.options import declarations
+from paddlemem.core.version import __version__
+from paddlemem.session.arguments import Parser
 
 
-def parser() -> Parser:
-    root = Parser("paddlemem", "A memory profiler for PaddlePaddle training.")
-    root.add_argument("--version", action="version", version=f"paddlemem {__version__}")
-    add = root.add_subparsers(dest="command").add_parser
+def parser(say: Translator) -> Parser:
+    root = Parser("paddlemem", say, description=say("A memory profiler for PaddlePaddle training."))
+    root.add_argument(
+        "--version", action="version", version=f"paddlemem {__version__}", help=say("show the version and exit")
+    )
+    commands = root.add_subparsers(dest="command")
+    a_run = say("the run folder, or a folder with one for each machine")
 
-    add_flags(add("run", help="profile a script, a module or any command", usage=_RUN_USAGE))
+    def add(name: str, about: str, usage: str | None = None) -> Parser:
+        return commands.add_parser(name, say=say, help=about, description=about, usage=usage)
 
-    watch = add("watch", help="record a process that is already running, from outside")
-    watch.add_argument("pid", metavar="PID", type=int, help="the process, which is left alone")
-    add_recording_flags(watch)
+    usage = say("paddlemem run [options] (script.py | -m module | -- command) [arguments]")
+    add("run", say("profile a script, a module or any command"), usage=usage).add_options()
 
-    report = add("report", help="show a recorded run")
-    report.add_argument("folder", metavar="DIR", help=_A_RUN)
-    _add_forms(report)
+    watch = add("watch", say("record a process that is already running, from outside"))
+    watch.add_argument("pid", metavar="PID", type=int, help=say("the process, which is left alone"))
+    watch.add_options("output", "name", "limit", "view", "lang", "share")
 
-    diff = add("diff", help="compare two recorded runs")
-    diff.add_argument("before", metavar="BEFORE", help=_A_RUN)
-    diff.add_argument("after", metavar="AFTER", help="the same, after the change")
-    _add_forms(diff)
+    report = add("report", say("show a recorded run"))
+    report.add_argument("folder", metavar="DIR", help=a_run)
+    _add_forms(report, say)
 
-    check = add("check", help="exit with 1 unless a recorded run meets each condition")
-    check.add_argument("folder", metavar="DIR", help=_A_RUN)
-    check.add_argument("--no-leak", action="store_true", help="the verdict is stable; an inconclusive run fails")
-    check.add_argument("--max-peak", metavar="SIZE", help="the most RAM for all its processes, like 16G")
-    check.add_argument("--max-device-peak", metavar="SIZE", help="the most that is allocated on any one device")
-    add_language_flag(check)
+    diff = add("diff", say("compare two recorded runs"))
+    diff.add_argument("before", metavar="BEFORE", help=a_run)
+    diff.add_argument("after", metavar="AFTER", help=say("the same, after the change"))
+    _add_forms(diff, say)
 
-    listing = add("list", help="show the runs in a folder, with verdict and size")
-    listing.add_argument("folder", metavar="DIR", nargs="?", default=".", help="looked through two levels deep")
-    listing.add_argument("--json", action="store_true", help="print JSON")
-    add_language_flag(listing)
+    check = add("check", say("exit with 1 unless a recorded run meets each condition"))
+    check.add_argument("folder", metavar="DIR", help=a_run)
+    check.add_argument("--no-leak", action="store_true", help=say("the verdict is stable; an inconclusive run fails"))
+    check.add_argument("--max-peak", metavar="SIZE", help=say("the most RAM for all its processes, like 16G"))
+    check.add_argument("--max-device-peak", metavar="SIZE", help=say("the most that is allocated on any one device"))
+    check.add_options("lang")
 
-    diagnose = add("diagnose", help="explain a crash from its log")
-    diagnose.add_argument("log", metavar="LOG", nargs="?", help="a log, a launcher's log folder, or - for a pipe")
-    diagnose.add_argument("--json", action="store_true", help="print JSON")
-    add_language_flag(diagnose)
+    listing = add("list", say("show the runs in a folder, with verdict and size"))
+    listing.add_argument(
+        "folder", metavar="DIR", nargs="?", default=".", help=say("the folder to search, two levels deep")
+    )
+    listing.add_argument("--json", action="store_true", help=say("print JSON"))
+    listing.add_options("lang")
 
-    add_language_flag(add("doctor", help="say what works here, and why the rest does not"))
+    diagnose = add("diagnose", say("explain a crash from its log"))
+    diagnose.add_argument("log", metavar="LOG", nargs="?", help=say("a log, a launcher's log folder, or - for a pipe"))
+    diagnose.add_argument("--json", action="store_true", help=say("print JSON"))
+    diagnose.add_options("lang")
 
-    clean = add("clean", help="end the workers and remove the /dev/shm files that a dead run left")
-    clean.add_argument("folder", metavar="DIR", help="the run folder, which is not changed")
+    add("doctor", say("say what works here, and why the rest does not")).add_options("lang")
 
-    add_flags(add("demo", help="profile a small training run that leaks"))
+    clean = add("clean", say("end the workers and remove the /dev/shm files that a dead run left"))
+    clean.add_argument("folder", metavar="DIR", help=say("the run folder, which is not changed"))
+
+    add("demo", say("profile a small training run that leaks")).add_options()
     return root
 
 
 def split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
     """Everything from the script's name on belongs to the script, even if it looks like one of our flags."""
-    flags = Parser("")
-    add_flags(flags)
-    take_a_value = {flag for action in flags._actions if action.nargs != 0 for flag in action.option_strings}
+    take_a_value = {flag for option in declarations() if not option.is_switch for flag in option.flags}
     index = 1
     while index < len(words) and words[index].startswith("-") and words[index] not in ("--", "-m"):
         index += 2 if words[index] in take_a_value else 1
     return words[:index], words[index:]
 
 
-def _add_forms(command: argparse.ArgumentParser) -> None:
+def _add_forms(command: Parser, say: Translator) -> None:
     form = command.add_mutually_exclusive_group()
-    form.add_argument("--json", action="store_true", help="print JSON")
-    form.add_argument("--html", metavar="FILE", help="write a page that opens offline")
-    add_presentation_flags(command)
+    form.add_argument("--json", action="store_true", help=say("print JSON"))
+    form.add_argument("--html", metavar="FILE", help=say("write a page that opens offline"))
+    command.add_options("lang", "share")

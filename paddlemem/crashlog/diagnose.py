@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from paddlemem.crashlog import reasons
 from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Request
 from paddlemem.crashlog.excerpt import Excerpt
 from paddlemem.crashlog.frames import frames_in, phase_in
@@ -33,7 +34,7 @@ _MAKING_CONTEXT = re.compile(
     r"|at [\[(]?\S{0,200}(?:device_context|gpu_resources|gpu_context|cuda_stream)\.(?:cc|h)|set_device\("
 )
 _MAKING_WEIGHTS = re.compile(r"startup_prog|create_parameter|initializer[/\\.]")
-_CARD_FIGURES = re.compile(r"(\d{3,6}) ?MiB ?[/,] +(\d{4,6}) ?MiB")
+_GPU_FIGURES = re.compile(r"(\d{3,6}) ?MiB ?[/,] +(\d{4,6}) ?MiB")
 _NAMED_OP = re.compile(r"\[operator < (?!read\b)(?:pd_\w+\.)?(\w{1,60}) > error\]|\b(?!reader)(\w{1,60}) raises an ")
 _CALLED_OP = re.compile(r"_C_ops\.(?:final_state_)?(\w{1,60})\(")
 _SHAPE = re.compile(r"with shape \(([\d, ]{1,200})\) and data type [a-z]{3,7}(\d{1,3})")
@@ -75,9 +76,9 @@ def _was_survived(steps: list[Step], start: int, end: int) -> bool:
 
 
 def _ends_well(text: str, failure: list[Sign], steps: list[Step]) -> bool:
-    """A script that catches an exception and gives up also exits with 0, so that alone does not excuse one."""
+    """A script that catches an exception and gives up also exits with 0, so that alone proves nothing."""
     last = failure[-1].at
-    if any(sign.rule.is_fatal and sign.rule.reason != "stopped" for sign in failure):
+    if any(sign.rule.is_fatal and sign.rule.reason != reasons.STOPPED for sign in failure):
         return False
     is_skipped_sample = all(text.startswith("error happened", sign.at) for sign in failure)
     has_exception = any(sign.exception for sign in failure)
@@ -91,8 +92,8 @@ def _ends_well(text: str, failure: list[Sign], steps: list[Step]) -> bool:
 def _deciding(failure: list[Sign]) -> Sign:
     first = max(failure, key=lambda sign: sign.rule.strength)
     # A rank aborts when its peer is gone.
-    peers = (sign for sign in failure if sign.rule.reason == "peer_failed" and sign.at < first.at)
-    return next(peers, first) if first.signal == "SIGABRT" and first.rule.reason == "signal" else first
+    peers = (sign for sign in failure if sign.rule.reason == reasons.PEER_FAILED and sign.at < first.at)
+    return next(peers, first) if first.signal == "SIGABRT" and first.rule.reason == reasons.SIGNAL else first
 
 
 def _last_failure(signs: list[Sign], steps: list[Step]) -> list[Sign]:
@@ -105,9 +106,11 @@ def _without_signs(log: Excerpt, steps: list[Step]) -> Diagnosis:
     alarms = _LOOKS_WRONG.finditer(log.text, steps[-1].at if steps else 0)
     wrong = next((alarm for alarm in alarms if not was_handled(log.text, alarm.end())), None)
     if wrong and not _FINISHED.search(log.text, wrong.start()):
-        return Diagnosis("unknown", "other-crash", False, facts, (log.quote(wrong.start()),), growth=growth, strength=1)
+        return Diagnosis(
+            reasons.UNKNOWN, "other-crash", False, facts, (log.quote(wrong.start()),), growth=growth, strength=1
+        )
     # A killed process prints nothing, so a log cannot show that all went well.
-    return Diagnosis("clean" if steps else "nothing", "none", bool(steps), facts, growth=growth)
+    return Diagnosis(reasons.CLEAN if steps else reasons.NOTHING, "none", bool(steps), facts, growth=growth)
 
 
 def _explained(log: Excerpt, failure: list[Sign], steps: list[Step]) -> Diagnosis:
@@ -140,7 +143,7 @@ def _explained(log: Excerpt, failure: list[Sign], steps: list[Step]) -> Diagnosi
         frames,
         growth,
         _request(rule, facts, groups, has_grown=growth is not None),
-        ("queue",) if rule.reason != "reader_hidden" and "Blocking queue is killed" in before + after else (),
+        ("queue",) if rule.reason != reasons.READER_HIDDEN and "Blocking queue is killed" in before + after else (),
         strength=rule.strength,
     )
 
@@ -149,14 +152,14 @@ def _refined(rule: Rule, before: str, after: str, failure: list[Sign], groups: d
     """The same words mean something else in another setting."""
     if rule is UNKNOWN_EXCEPTION:
         own = before.rpartition("Traceback (most")[2] + after[:200]
-        hides = any(sign.rule.reason == "reader_hidden" for sign in failure)
+        hides = any(sign.rule.reason == reasons.READER_HIDDEN for sign in failure)
         return DATA_EXCEPTION if hides or _IN_LOADER.search(own) else rule
     if rule.cause == "device-oom" and not has_steps:
         is_small = size_in(groups.get("size", "0")) <= _SMALL_BYTES
-        is_still_full = any(int(used) > 0.9 * int(total) for used, total in _CARD_FIGURES.findall(after))
+        is_still_full = any(int(used) > 0.9 * int(total) for used, total in _GPU_FIGURES.findall(after))
         is_context = "size" not in groups and _MAKING_CONTEXT.search(before + after[:1000])
         if is_context or is_still_full or (is_small and _MAKING_WEIGHTS.search(before)):
-            return replace(rule, reason="device_taken", cause="device-occupied", is_certain=False)
+            return replace(rule, reason=reasons.DEVICE_TAKEN, cause="device-occupied", is_certain=False)
     return rule
 
 
@@ -185,7 +188,14 @@ def _whereabouts(text: str, near: list[Sign], first: Sign, before: str) -> Facts
 def _op(rule: Rule, near: list[Sign], before: str, after: str, frames: Sequence[str]) -> str | None:
     if transform := next((sign.groups["op"] for sign in near if "op" in sign.groups), None):
         return transform
-    if rule.reason in ("bad_data", "reader_hidden", "killed", "worker_lost", "interrupted", "stopped"):
+    if rule.reason in (
+        reasons.BAD_DATA,
+        reasons.READER_HIDDEN,
+        reasons.KILLED,
+        reasons.WORKER_LOST,
+        reasons.INTERRUPTED,
+        reasons.STOPPED,
+    ):
         return None
     if named := _NAMED_OP.search(before[-2000:] + after):
         return named[1] or named[2]
@@ -193,7 +203,7 @@ def _op(rule: Rule, near: list[Sign], before: str, after: str, frames: Sequence[
 
 
 def _device(rule: Rule, groups: dict[str, str], text: str) -> str | None:
-    if rule.reason == "host_full":
+    if rule.reason == reasons.HOST_FULL:
         return "cpu"
     if "family" in groups:
         return f"{groups['family'].lower()}:{groups['index']}"
@@ -213,7 +223,7 @@ def _signal(failure: list[Sign]) -> str | None:
 
 
 def _request(rule: Rule, facts: Facts, groups: dict[str, str], has_grown: bool) -> Request | None:
-    if rule.reason not in ("host_full", "device_full"):
+    if rule.reason not in (reasons.HOST_FULL, reasons.DEVICE_FULL):
         return None
     size_bytes = facts.requested_bytes or 0
     whole_bytes = size_in(groups["used"]) + (facts.available_bytes or 0) if "used" in groups else None

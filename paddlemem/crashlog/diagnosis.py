@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from paddlemem.run.records import Phase
+from paddlemem.core.run.records import Phase
+from paddlemem.crashlog.excerpt import Quote
+from paddlemem.crashlog.reasons import Reason
+from paddlemem.crashlog.rules import Cause
 
-Cause = Literal[
-    "none", "host-oom", "device-oom", "device-occupied", "shm-exhausted", "heap-corruption", "illegal-device-access",
-    "data-error", "other-crash", "interrupted", "hung",
-]  # fmt: skip
 Request = Literal["huge", "victim", "late"]
 
 
@@ -30,12 +29,6 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Quote:
-    line: int | None
-    text: str
-
-
-@dataclass(frozen=True)
 class LoggedGrowth:
     name: str
     first_bytes: int
@@ -44,7 +37,7 @@ class LoggedGrowth:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    reason: str  # a key of the message catalogue
+    reason: Reason
     cause: Cause
     is_certain: bool
     facts: Facts = Facts()
@@ -52,6 +45,6 @@ class Diagnosis:
     native_frames: tuple[str, ...] = ()  # innermost first
     growth: LoggedGrowth | None = None
     request: Request | None = None  # what the failed allocation was
-    remarks: tuple[str, ...] = ()  # keys of the message catalogue
+    remarks: tuple[str, ...] = ()  # render/words/crash.py has a sentence for each
     source: str | None = None  # the file in a folder of logs
     strength: int = 0  # of the rule that decided, to compare the logs of several processes

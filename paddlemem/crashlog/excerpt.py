@@ -7,9 +7,8 @@ import itertools
 import re
 import string
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
-
-from paddlemem.crashlog.diagnosis import Quote
 
 Cue = frozenset[bytes]
 
@@ -36,6 +35,12 @@ _PREFIX = re.compile(
 class _Block(NamedTuple):
     number: int
     first_line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Quote:
+    line: int | None
     text: str
 
 

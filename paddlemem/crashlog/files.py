@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from paddlemem.core.errors import PaddlememError, cannot_read
+from paddlemem.crashlog import reasons
 from paddlemem.crashlog.diagnose import diagnose, first_among
 from paddlemem.crashlog.diagnosis import Diagnosis
 from paddlemem.crashlog.reading import blocks_of_file, require_within_limit
-from paddlemem.errors import PaddlememError
 
 _LOG_NAMES = ("workerlog.*", "serverlog.*", "*.log", "*.out", "*.err", "log*.txt")
 
@@ -34,9 +35,7 @@ def diagnose_path(given: str | os.PathLike[str]) -> Diagnosis:
             )
         found = [replace(_diagnose_file(log, repr(str(log))), source=log.name) for log in logs]
     except OSError as error:
-        raise PaddlememError(
-            "cannot read {path!r}: {cause}", path=error.filename or os.fspath(given), cause=error.strerror
-        ) from None
+        raise cannot_read(error.filename or os.fspath(given), error) from None
     first = first_among(found)
     # Often only rank 0 prints steps.
     steps = [each.facts.last_step for each in (first, *found) if each.facts.last_step is not None]
@@ -47,9 +46,9 @@ def diagnose_path(given: str | os.PathLike[str]) -> Diagnosis:
 def _after_silent_rank(first: Diagnosis, found: list[Diagnosis]) -> Diagnosis:
     """A killed rank prints nothing, while the launcher's SIGTERM leaves a report in every other."""
     silent = [each for each in found if each.cause == "none" and (each.source or "").startswith("workerlog")]
-    if first.reason in ("stopped", "peer_failed") and silent:
+    if first.reason in (reasons.STOPPED, reasons.PEER_FAILED) and silent:
         facts = replace(silent[0].facts, last_step=first.facts.last_step)
-        return replace(silent[0], reason="rank_silent", cause="host-oom", is_certain=False, facts=facts)
+        return replace(silent[0], reason=reasons.RANK_SILENT, cause="host-oom", is_certain=False, facts=facts)
     return first
 
 

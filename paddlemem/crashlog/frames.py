@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from paddlemem.run.records import Frame, Phase, ThreadStack
+from paddlemem.core.run.records import Frame, Phase, ThreadStack
 
 _FRAME = re.compile(
     r"""File[ ]"(?P<file>[^"\n]{1,300})",[ ]line[ ](?P<line>\d{1,9}),?[ ]in[ ](?P<function>[\w<>]{1,99})

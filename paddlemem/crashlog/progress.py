@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from paddlemem import trend
+from paddlemem.core import trend
 from paddlemem.crashlog.diagnosis import LoggedGrowth
 
 _STEP = re.compile(

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from paddlemem.errors import PaddlememError
+from paddlemem.core.errors import PaddlememError
 
 BLOCK_SIZE = 2**16
 LARGEST_LOG_BYTES = 4 * 2**30

@@ -18,8 +18,12 @@ _SIGNAL_NUMBERS = {
     7: "BUS",
     8: "FPE",
     9: "KILL",
+    10: "USR1",
     11: "SEGV",
+    12: "USR2",
+    14: "ALRM",
     15: "TERM",
+    24: "XCPU",
 }
 _SIGNAL_WORDS = {
     "segmentation": "SEGV", "abort": "ABRT", "bus": "BUS", "undefined": "BUS", "illegal": "ILL", "arithmetic": "FPE",

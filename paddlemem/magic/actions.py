@@ -1,6 +1,5 @@
 """Registers the magics, and does what each line asks."""
 
-import argparse
 import shlex
 import sys
 from collections.abc import Callable
@@ -9,38 +8,40 @@ from typing import Any
 
 from IPython.core.error import UsageError
 
-from paddlemem.api import diagnose, diff
-from paddlemem.diff_result import Diff
-from paddlemem.display.screens import write_text
-from paddlemem.errors import PaddlememError, message_of
-from paddlemem.log_result import LogDiagnosis
+from paddlemem.core.error_boundary import ErrorBoundary
+from paddlemem.core.errors import PaddlememError, cause_of, message_of
+from paddlemem.core.i18n import N_, Translator, default_language
+from paddlemem.core.options import Options, choose_language
 from paddlemem.magic.recording import Recording
-from paddlemem.magic.rewriting import THIS_CELL, is_diagnosis, rewrite_cell
-from paddlemem.options import Options, Parser, add_flags, add_language_flag, choose_language, language_asked_in
-from paddlemem.probe.guard import Guard
-from paddlemem.result import Profile
-from paddlemem.view.messages import Messages
+from paddlemem.magic.rewriting import THIS_CELL, is_diagnosis, restore_first_line, rewrite_cell
+from paddlemem.session.api import diagnose, diff
+from paddlemem.session.arguments import Parser, language_asked_in, options_from
+from paddlemem.session.diff import Diff
+from paddlemem.session.live.screens import write_text
+from paddlemem.session.log_diagnosis import LogDiagnosis
+from paddlemem.session.profile import Profile
 
 _NEXT_CELL = "next-cell"  # for the JupyterLab extension's button, which leaves the cell's text alone
 _TOP_ROWS = 12
-_HELP = """Profile memory while Paddle trains.
-
-    %%paddlemem [options]         profile this cell
-    %paddlemem start [options]    record across cells
-    %paddlemem stop               finish that recording, and return its result
-    %paddlemem last               return the latest result, also after the kernel has died
-    %paddlemem diff BEFORE AFTER  compare two run folders
-    %paddlemem top [N]            show the N variables that hold the most memory now
-    %paddlemem free               release what the last traceback and Out hold
-    %%paddlemem diagnose          explain the crash log that is pasted below this line
-    %paddlemem diagnose LOG       explain a log file, or a launcher's log folder
-    %paddlemem doctor             say what works here, and why the rest does not
-"""
+_USES = {
+    "%%paddlemem [options]": N_("profile this cell"),
+    "%paddlemem start [options]": N_("record across cells"),
+    "%paddlemem stop": N_("finish that recording, and return its result"),
+    "%paddlemem last": N_("return the latest result, also after the kernel has died"),
+    "%paddlemem diff BEFORE AFTER": N_("compare two run folders"),
+    "%paddlemem top [N]": N_("show the N variables that hold the most memory now"),
+    "%paddlemem top --types": N_("show objects by type, and their growth since the last call"),
+    "%paddlemem free": N_("release what the last traceback and Out hold"),
+    "%%paddlemem diagnose": N_("explain the crash log that is pasted below this line"),
+    "%paddlemem diagnose LOG": N_("explain a log file, or a launcher's log folder"),
+    "%paddlemem doctor": N_("say what works here, and why the rest does not"),
+}
 
 
 class Magics:
     def __init__(self, shell: Any) -> None:
         self._shell, self._recording = shell, Recording(shell)
+        self._last_types: list[list[Any]] | None = None
 
     def load(self) -> None:
         def rewrite(lines: list[str]) -> list[str]:
@@ -59,7 +60,7 @@ class Magics:
 
         # Keeps the rewrite out of the check for complete input, so a terminal still waits for the cell's body.
         rewrite.has_side_effects = True  # type: ignore[attr-defined]
-        paddlemem.__doc__ = f"{_HELP}\n{_parser().format_help()}"
+        paddlemem.__doc__ = _help(default_language())
         self._transformer = rewrite
         self._shell.input_transformers_cleanup.append(rewrite)
         self._shell.register_magic_function(paddlemem, "line_cell")
@@ -80,10 +81,12 @@ class Magics:
         try:
             action, *flags = shlex.split(line, comments=True) or [""]
         except ValueError as error:
-            raise PaddlememError("cannot read the options: {cause}", cause=error) from None
+            raise PaddlememError("cannot read the options: {cause}", cause=cause_of(error)) from None
         if {action, *flags} & {"-h", "--help"}:
-            print(f"{_HELP}\n{_parser().format_help()}")
+            print(_help(language_asked_in(line)))
             return None
+        if action == THIS_CELL:
+            restore_first_line(self._shell, line.removeprefix(THIS_CELL).strip())
         recording = self._recording
         with_flags: dict[str, Callable[[], object]] = {
             "start": lambda: recording.start(_options(flags), ends_with_cell=False),
@@ -108,36 +111,41 @@ class Magics:
         return self._recording.stop(None)
 
     def _free(self) -> None:
-        from paddlemem.display.pinned import free
+        from paddlemem.magic.free import free
 
         free(self._shell, self._messages())
 
-    def _messages(self) -> Messages:
-        return Messages(choose_language(self._recording.lang))
+    def _messages(self) -> Translator:
+        return Translator(choose_language(self._recording.lang))
 
     def _after_error(self, result: Any) -> None:
         error = result and result.error_in_exec
         if isinstance(error, MemoryError | OSError | RuntimeError | SystemError):
-            from paddlemem.display.pinned import tell_pinned
+            from paddlemem.magic.free import tell_retained
 
-            Guard("holders", lambda *_: None).run(tell_pinned, error, self._messages())
+            ErrorBoundary("holders", lambda *_: None).run(tell_retained, error, self._messages())
 
     def _top(self, flags: list[str]) -> None:
-        from paddlemem.display.top import show_top
+        from paddlemem.magic.top import show_top, show_types
 
-        parser = Parser("%paddlemem top", add_help=False)
+        parser = _parser("%paddlemem top", flags)
         parser.add_argument("count", metavar="N", nargs="?", type=int, default=_TOP_ROWS)
-        add_language_flag(parser)
+        parser.add_argument("--types", action="store_true")
+        parser.add_options("lang")
         arguments = parser.parse_args(flags)
         if arguments.count < 1:
             raise PaddlememError("top needs at least 1 row, not {count}", count=arguments.count)
-        show_top(self._shell, arguments.count, choose_language(arguments.lang))
+        lang = choose_language(arguments.lang)
+        if arguments.types:
+            self._last_types = show_types(self._shell, arguments.count, lang, self._last_types)
+        else:
+            show_top(self._shell, arguments.count, lang)
 
 
 def _diagnose(flags: list[str], cell: str | None) -> LogDiagnosis:
-    parser = Parser("%paddlemem diagnose", add_help=False)
+    parser = _parser("%paddlemem diagnose", flags)
     parser.add_argument("log", metavar="LOG", nargs="?")
-    add_language_flag(parser)
+    parser.add_options("lang")
     arguments = parser.parse_args(flags)
     if (arguments.log is None) == (cell is None):
         raise PaddlememError("paste a log below %%paddlemem diagnose, or name one: %paddlemem diagnose LOG")
@@ -145,26 +153,31 @@ def _diagnose(flags: list[str], cell: str | None) -> LogDiagnosis:
 
 
 def _diff(flags: list[str]) -> Diff:
-    parser = Parser("%paddlemem diff", add_help=False)
+    parser = _parser("%paddlemem diff", flags)
     parser.add_argument("before", metavar="BEFORE")
     parser.add_argument("after", metavar="AFTER")
-    add_language_flag(parser)
+    parser.add_options("lang")
     return diff(**vars(parser.parse_args(flags)))
 
 
 def _doctor(flags: list[str]) -> None:
-    from paddlemem.doctor import check_up
+    from paddlemem.session.doctor import check_up
 
-    parser = Parser("%paddlemem doctor", add_help=False)
-    add_language_flag(parser)
+    parser = _parser("%paddlemem doctor", flags)
+    parser.add_options("lang")
     write_text(sys.stdout, check_up(choose_language(parser.parse_args(flags).lang)))
 
 
 def _options(flags: list[str]) -> Options:
-    return Options.from_arguments(_parser().parse_args(flags))
+    return options_from(_parser("%%paddlemem", flags).add_options().parse_args(flags))
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = Parser("%%paddlemem", add_help=False)
-    add_flags(parser)
-    return parser
+def _parser(magic: str, flags: list[str]) -> Parser:
+    return Parser(magic, Translator(language_asked_in(" ".join(flags))), add_help=False)
+
+
+def _help(lang: str) -> str:
+    say = Translator(lang)
+    uses = "\n".join(f"    {use:<30}{say(about)}" for use, about in _USES.items())
+    flags = Parser("%%paddlemem", say, add_help=False).add_options().format_help()
+    return "\n\n".join([say("Profile memory while Paddle trains."), uses, flags])

@@ -5,13 +5,13 @@ import hashlib
 import sys
 from typing import Any
 
-from paddlemem.display.bookmark import Bookmark
-from paddlemem.display.cells import cell_label
-from paddlemem.display.screens import write_text
-from paddlemem.errors import PaddlememError, message_of
-from paddlemem.in_process import InProcessSession
-from paddlemem.options import Options
-from paddlemem.result import Profile, death_notice, open_when_written
+from paddlemem.core.errors import PaddlememError, message_of
+from paddlemem.core.options import Options
+from paddlemem.magic.bookmark import Bookmark
+from paddlemem.session.in_process import InProcessSession
+from paddlemem.session.live.screens import write_text
+from paddlemem.session.notebook import cell_label
+from paddlemem.session.profile import Profile, death_notice, open_when_written
 
 
 class Recording:
@@ -105,7 +105,7 @@ class Recording:
         result = self._shell.last_execution_result
         # With no new result, the cell was cancelled before IPython could make one.
         error = KeyboardInterrupt() if result is self._earlier_result else result.error_in_exec
-        # A second interrupt only gives up waiting: the watcher still writes the report.
+        # A second interrupt only gives up waiting: the monitor still writes the report.
         with contextlib.suppress(KeyboardInterrupt):
             self.stop(error)
 

@@ -1,29 +1,16 @@
-"""Puts a probe in the Python programs that a run starts, through their environment."""
+"""Starts the probe in a Python program that a run has started. boot/sitecustomize.py calls it."""
 
 import atexit
-import os
 import sys
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from paddlemem.errors import PaddlememError
+from paddlemem.core.environment import LAUNCHER_VARIABLE
+from paddlemem.core.errors import PaddlememError
+from paddlemem.core.unpatched import os
 from paddlemem.probe.patches import Patches
-from paddlemem.run.folder import RunFolder
-from paddlemem.run.records import Role
 
-RUN_VARIABLE = "PADDLEMEM_RUN"
-# Set to the id of `paddlemem run`, whose own child is the main process.
-LAUNCHER_VARIABLE = "PADDLEMEM_LAUNCHER"
-BOOT_FOLDER = str(Path(__file__).with_name("boot"))
-
-
-def environment_for(folder: RunFolder) -> dict[str, str]:
-    """The variables to add to a child's environment."""
-    paths = [BOOT_FOLDER, *filter(None, [python_path_without_boot()])]
-    return {RUN_VARIABLE: str(folder.path), "PYTHONPATH": os.pathsep.join(paths)}
-
-
-def python_path_without_boot() -> str:
-    return os.pathsep.join(path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path != BOOT_FOLDER)
+if TYPE_CHECKING:
+    from paddlemem.core.run.records import Role
 
 
 def attach(run_path: str, package_parent: str) -> None:
@@ -35,7 +22,8 @@ def attach(run_path: str, package_parent: str) -> None:
         Patches().when_imported("paddle", lambda _: _start(run_path, package_parent, role))
 
 
-def _start(run_path: str, package_parent: str, role: Role) -> None:
+def _start(run_path: str, package_parent: str, role: "Role") -> None:
+    from paddlemem.core.run.folder import RunFolder
     from paddlemem.probe.probe import Probe
 
     try:

@@ -2,13 +2,15 @@
 
 import ctypes
 import mmap
-import os
 import re
 import sys
-import time
+from collections.abc import Callable
 from typing import NamedTuple
 
-from paddlemem.pace import TimeShare
+from paddlemem.core import files
+from paddlemem.core.budget import TimeShare
+from paddlemem.core.shared_memory import NamelessSharedMemory
+from paddlemem.core.unpatched import time
 
 # Not on first use: loading a library deadlocks against a thread that is walking the loaded ones.
 try:
@@ -22,12 +24,15 @@ _TIME_SHARE = TimeShare(0.01, 0.002)
 _DENSEST_UNTIL_S = 10.0
 # Python's small objects are outside malloc and are only counted. This is the low end of their usual size.
 _SMALL_OBJECT_BYTES = 32
+_HAS_PROC = bool(files.read_about_self("statm"))
+_shared_memory = NamelessSharedMemory()
 _HEAP_TOTAL = re.compile(rb'<(?:total|system) type="(fast|rest|mmap|current)"(?: count="\d+")? size="(\d+)"')
 
 
 class Resident(NamedTuple):
-    anonymous_bytes: int | None = None
+    anonymous_bytes: int | None = None  # with pinned memory
     total_bytes: int | None = None  # with mapped files and /dev/shm
+    address_space_bytes: int | None = None  # private and writable, touched or not
 
 
 def resident_bytes() -> int | None:
@@ -35,18 +40,16 @@ def resident_bytes() -> int | None:
 
 
 def resident() -> Resident:
-    try:
-        descriptor = os.open("/proc/self/statm", os.O_RDONLY)
-    except OSError:
+    if not _HAS_PROC:
         return _resident_without_proc()
-    try:
-        _, pages, file_backed, *_ = os.read(descriptor, 128).split()
-    finally:
-        os.close(descriptor)
-    return Resident((int(pages) - int(file_backed)) * mmap.PAGESIZE, int(pages) * mmap.PAGESIZE)
+    if not (fields := files.read_about_self("statm").split()):
+        return Resident()  # the program has used up its descriptors
+    _, total_bytes, file_bytes, _, _, writable_bytes, *_ = (int(pages) * mmap.PAGESIZE for pages in fields)
+    shared_bytes = _shared_memory.resident_bytes("self", file_bytes)
+    return Resident(total_bytes - file_bytes + shared_bytes, total_bytes, writable_bytes + shared_bytes)
 
 
-def record_resident_bytes() -> int:
+def peak_resident_bytes() -> int:
     """0 where it is not known. Only Linux counts it in KiB, and with the same pages as the current level."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 if resource and sys.platform == "linux" else 0
 
@@ -71,20 +74,20 @@ class HeapCounter:
     Uses glibc's `malloc_info`, since `mallinfo` overflows and `mallinfo2` is missing before Ubuntu 21.04.
     """
 
-    def __init__(self) -> None:
-        self._libc = _glibc()
+    def __init__(self, now_s: Callable[[], float] = time.monotonic) -> None:
+        self._libc, self._now_s = _glibc(), now_s
         self._next_reading = 0.0
         self.free_bytes: int | None = None  # at the last reading
 
     def read(self, busy_s: float) -> int | None:
-        """None without glibc, and while the last reading's cost is still being paid off."""
-        if self._libc is None or time.monotonic() < self._next_reading:
+        """None without glibc, and if it is too soon after the last reading for what that one cost."""
+        if self._libc is None or self._now_s() < self._next_reading:
             return None
         started = time.thread_time()
         totals = _malloc_totals(self._libc)
         small_objects = sys.getallocatedblocks() * _SMALL_OBJECT_BYTES
         rest_s = _TIME_SHARE.rest_s(time.thread_time() - started, busy_s)
-        self._next_reading = time.monotonic() + rest_s * min(max(busy_s / _DENSEST_UNTIL_S, 0.1), 1)
+        self._next_reading = self._now_s() + rest_s * min(max(busy_s / _DENSEST_UNTIL_S, 0.1), 1)
         if not totals.get(b"current"):
             return None  # another malloc, such as jemalloc, is in charge
         self.free_bytes = totals[b"fast"] + totals[b"rest"]

@@ -1,10 +1,12 @@
 """Changes to other people's modules and classes, all of which can be undone."""
 
+import functools
+import pkgutil
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 _INHERITED = object()
 
@@ -12,12 +14,15 @@ _INHERITED = object()
 class Patches:
     def __init__(self) -> None:
         self._made: dict[tuple[Any, str], tuple[object, object]] = {}
-        self._finder = _ImportWatcher()
+        self._finder, self.is_undone = _ImportWatcher(), False
 
     def replace(self, owner: Any, name: str, make: Callable[[Any], object]) -> None:
         """Sets `owner.name` to `make(its present value)`, unless that was done before."""
         if (owner, name) not in self._made:
             replacement = make(getattr(owner, name))
+            if isinstance(replacement, BuiltInStandIn):
+                home = f"{owner.__module__}:{owner.__name__}." if isinstance(owner, type) else f"{owner.__name__}:"
+                replacement.known_as = home + name
             self._made[owner, name] = (vars(owner).get(name, _INHERITED), replacement)
             setattr(owner, name, replacement)
 
@@ -30,6 +35,7 @@ class Patches:
             sys.meta_path.insert(0, self._finder)
 
     def undo(self) -> None:
+        self.is_undone = True
         self._finder.waiting.clear()
         # A new list, since an import may be walking the old one.
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self._finder]
@@ -41,6 +47,24 @@ class Patches:
                 delattr(owner, name)
             else:
                 setattr(owner, name, original)
+
+
+class BuiltInStandIn:
+    """Takes the place of a module's function. Like a built-in one it is no method in a class, and pickles by name."""
+
+    def __init__(self, original: Callable[..., Any]) -> None:
+        self.__wrapped__, self.known_as = original, ""
+        functools.update_wrapper(cast(Any, self), original, updated=())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self.known_as,)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+
+def like_built_in(original: Callable[..., Any], hook: Callable[..., Any]) -> object:
+    return type("paddlemem_hook", (BuiltInStandIn,), {"__call__": staticmethod(hook)})(original)
 
 
 class _ImportWatcher:

@@ -1,17 +1,17 @@
-"""Turns steps, phases and looks between steps into records, fewer of them as the run gets longer."""
+"""Turns steps, phases and readings between steps into records, fewer of them as the run gets longer."""
 
 import dataclasses
 from collections.abc import Callable
 
-from paddlemem.pace import HighMark, record_gap_s
+from paddlemem.core.budget import HighWaterMark, record_gap_s
+from paddlemem.core.error_boundary import ErrorBoundary
+from paddlemem.core.run.folder import Journal
+from paddlemem.core.run.records import CellEnded, Phase, PhaseSpan, Reading
 from paddlemem.probe import counters
-from paddlemem.probe.activity import Activity
-from paddlemem.probe.allocator import Allocator
-from paddlemem.probe.clock import BusyClock
-from paddlemem.probe.guard import Guard
-from paddlemem.probe.schedule import START, Progress
-from paddlemem.run.folder import Journal
-from paddlemem.run.records import CellEnded, Phase, PhaseSpan, Reading
+from paddlemem.probe.allocations.schedule import START, Progress
+from paddlemem.probe.busy_time import BusyClock
+from paddlemem.probe.paddle.activity import Activity
+from paddlemem.probe.paddle.allocator import Allocator
 
 # A reading covers at most this share of the steps or the busy time so far, and at most a second, or later five.
 RESOLUTION = 1 / 250
@@ -31,17 +31,19 @@ class Recorder:
     ) -> None:
         self.allocator: Allocator | None = None
         self.own_heap_bytes: Callable[[], int] = int
-        self.origin = START  # of the work in hand
+        self.origin = START  # where the current cell or training began
         self.usual_step_s = 0.0
         self.device_bytes = 0
         self._measured: tuple[float, int] | None = None
         self._journal, self._activity, self._clock = journal, activity, clock
-        self._heap = counters.HeapCounter()
-        self._heap_guard, self._allocator_guard = Guard("heap", note), Guard("counters", note)
+        # Each has its own rate limit, so that a reading between steps does not take the next step's.
+        self._heap_at_steps, self._heap_between = (counters.HeapCounter(activity.now_s) for _ in range(2))
+        self.free_heap_bytes = 0  # at the last heap reading; a leak can refill these without raising resident memory
+        self._heap_boundary, self._allocator_boundary = ErrorBoundary("heap", note), ErrorBoundary("counters", note)
         self._lowest_bytes: int | None = None
         self._written: Reading | None = None
         self._step_is_due = False
-        self._high_mark = HighMark(1.005)
+        self._high_water_mark = HighWaterMark(1.005)
         self._spans: dict[Phase, tuple[int, float]] = {}
 
     def step_measured(self, now_s: float, resident_bytes: int | None, highest_bytes: int) -> Reading | None:
@@ -53,11 +55,11 @@ class Recorder:
             self._lowest_bytes = min(self._lowest_bytes or resident_bytes, resident_bytes)
         if written and written.step_source == activity.step_source and not self._step_is_due:
             since_s, level_bytes = now_s - written.at_s, (self._lowest_bytes or 0) + highest_bytes
-            is_news = since_s >= _FIRST_GAP_S and self._high_mark.is_beaten_by(level_bytes)
+            is_new_high = since_s >= _FIRST_GAP_S and self._high_water_mark.is_beaten_by(level_bytes)
             is_recent = (
                 since_s < longest_gap_s(now_s) and activity.steps - written.steps < RESOLUTION * self._age().steps
             )
-            if is_recent and not is_news:
+            if is_recent and not is_new_high:
                 return None
         self._written = self._write(now_s, True, self._lowest_bytes)
         self._lowest_bytes, self._step_is_due = None, False
@@ -71,21 +73,21 @@ class Recorder:
             # The next step's level, taken alone, shows what the span left behind.
             self._lowest_bytes, self._step_is_due = None, True
 
-    def look(self, with_heap: bool = True) -> Reading:
-        """Heap readings are rationed, and one taken between two steps would be missed at the next."""
+    def take_reading(self, with_heap: bool = True) -> Reading:
+        """Between steps."""
         return self._write(self._activity.now_s(), False, counters.resident_bytes(), with_heap)
 
-    def look_for_spikes(self) -> None:
+    def track_spikes(self) -> None:
         if self.allocator:
-            self._allocator_guard.run(self.allocator.look)
+            self._allocator_boundary.run(self.allocator.track_spikes)
 
     def take_highest_bytes(self) -> int:
-        return (self._allocator_guard.run(self.allocator.take_highest_bytes) if self.allocator else None) or 0
+        return (self._allocator_boundary.run(self.allocator.take_highest_bytes) if self.allocator else None) or 0
 
     def cell_ended(self) -> None:
-        """Freed pages often stay resident, so the heap says better what a cell left. This reading is not rationed."""
+        """Freed pages often stay resident, so the heap says better what a cell left. This one is not rate-limited."""
         in_use = self._read_heap(counters.HeapCounter(), 0.0) or counters.resident_bytes()
-        devices = self._allocator_guard.run(self.allocator.devices) if self.allocator else None
+        devices = self._allocator_boundary.run(self.allocator.devices) if self.allocator else None
         places = {f":{device.index}": device.allocated_bytes for device in devices or ()}
         self._journal.add(CellEnded(self._activity.now_s(), {"host": in_use, **places} if in_use else places))
 
@@ -106,6 +108,7 @@ class Recorder:
                 resident_bytes=self._lowest_bytes,
                 heap_bytes=None,
                 heap_free_bytes=None,
+                address_space_bytes=None,
                 tensor_bytes=None,
                 devices=(),
             )
@@ -117,12 +120,14 @@ class Recorder:
 
     def _read_heap(self, counter: counters.HeapCounter, busy_s: float) -> int | None:
         own_bytes = self.own_heap_bytes()
-        heap_bytes = self._heap_guard.run(counter.read, busy_s)
+        heap_bytes = self._heap_boundary.run(counter.read, busy_s)
         return heap_bytes - own_bytes if heap_bytes and own_bytes == self.own_heap_bytes() else None
 
     def _write(self, at_s: float, at_step: bool, resident_bytes: int | None, with_heap: bool = True) -> Reading:
         activity, allocator = self._activity, self.allocator
-        heap_bytes = self._read_heap(self._heap, self._age().busy_s) if with_heap else None
+        heap = self._heap_at_steps if at_step else self._heap_between
+        if heap_bytes := self._read_heap(heap, self._age().busy_s) if with_heap else None:
+            self.free_heap_bytes = heap.free_bytes or 0
         reading = Reading(
             at_s=at_s,
             busy_s=self._clock.busy_s,
@@ -134,9 +139,10 @@ class Recorder:
             breaks=self._clock.breaks,
             resident_bytes=resident_bytes,
             heap_bytes=heap_bytes,
-            heap_free_bytes=self._heap.free_bytes if heap_bytes else None,
-            tensor_bytes=self._allocator_guard.run(allocator.tensor_bytes) if allocator else None,
-            devices=(self._allocator_guard.run(allocator.devices) if allocator else None) or (),
+            heap_free_bytes=self.free_heap_bytes if heap_bytes else None,
+            address_space_bytes=counters.resident().address_space_bytes if heap_bytes else None,
+            tensor_bytes=self._allocator_boundary.run(allocator.tensor_bytes) if allocator else None,
+            devices=(self._allocator_boundary.run(allocator.devices) if allocator else None) or (),
         )
         self.device_bytes = sum(device.allocated_bytes for device in reading.devices)
         self._journal.add(reading)

@@ -1,12 +1,13 @@
 """What a thread is doing, read from its stack. Only code objects are kept, never frames."""
 
-import os
 import sys
 import threading
 from types import CodeType, FrameType, FunctionType
 from typing import Literal
 
-Doing = Literal["importing", "building", "model", "other"]
+from paddlemem.core.unpatched import get_ident, os
+
+ThreadState = Literal["importing", "building", "model", "other"]
 
 _PADDLE_FOLDER = f"{os.sep}paddle{os.sep}"
 _LAYER_FILE = os.path.join("paddle", "nn", "layer", "layers.py")
@@ -16,16 +17,16 @@ class UserThread:
     """The thread that makes this object."""
 
     def __init__(self) -> None:
-        self._id = threading.get_ident()
+        self._id = get_ident()
         self._imports_around_work = 0
         self.is_working_here()
 
     def is_working_here(self) -> None:
         """A module may train while it is imported, so the imports that are under way now are not set-up."""
-        if threading.get_ident() == self._id:
+        if get_ident() == self._id:
             self._imports_around_work = sum(map(_is_import, _codes(sys._getframe())))
 
-    def doing(self) -> Doing:
+    def doing(self) -> ThreadState:
         codes = _codes(sys._current_frames().get(self._id))
         imports = sum(map(_is_import, codes))
         self._imports_around_work = min(self._imports_around_work, imports)

@@ -1,14 +1,16 @@
 """The time that paddlemem takes from one process."""
 
 import contextlib
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+from paddlemem.core.unpatched import time
 
 
 class Stopwatch:
     """Each moment is counted once: a pause is taken out of the hook or the thread that it came in."""
 
-    def __init__(self) -> None:
+    def __init__(self, now_s: Callable[[], float]) -> None:
+        self._now_s = now_s
         self.hooks_s = self.threads_s = self.past_pauses_s = 0.0
         self._paused_at: float | None = None
 
@@ -16,16 +18,16 @@ class Stopwatch:
     def paused_s(self) -> float:
         """With the pause that is under way."""
         paused_at = self._paused_at
-        return self.past_pauses_s + (time.monotonic() - paused_at if paused_at else 0.0)
+        return self.past_pauses_s + (self._now_s() - paused_at if paused_at is not None else 0.0)
 
     @contextlib.contextmanager
     def pause(self) -> Iterator[None]:
-        """The user's code stands still, as for a census."""
-        if self._paused_at:
+        """The user's code stands still, as for a heap snapshot."""
+        if self._paused_at is not None:
             yield
             return
         try:
-            self._paused_at = time.monotonic()
+            self._paused_at = self._now_s()
             yield
         finally:
             self.past_pauses_s, self._paused_at = self.paused_s, None

@@ -5,11 +5,10 @@ from typing import Any
 
 from jupyter_server.utils import url_path_join
 
-from paddlemem.language import default_language
-from paddlemem.machine.installation import is_lab_extension_on_path
+from paddlemem.core.i18n import Translator, default_language
 from paddlemem.server.handlers import ReportHandler, RunsHandler
 from paddlemem.server.listing import Listing
-from paddlemem.view.messages import Messages
+from paddlemem.system.installation import LAB_EXTENSION_MISSING, is_lab_extension_on_path
 
 
 def _load_jupyter_server_extension(server: Any) -> None:
@@ -22,4 +21,4 @@ def _load_jupyter_server_extension(server: Any) -> None:
         [(url_path_join(settings["base_url"], "paddlemem", name), handler, given) for name, handler in routes.items()],
     )
     if not is_lab_extension_on_path():
-        server.log.warning("paddlemem: %s", Messages(lang)("doctor.lab.missing"))
+        server.log.warning("paddlemem: %s", Translator(lang)(LAB_EXTENSION_MISSING))

@@ -8,7 +8,7 @@ from jupyter_server.auth.decorator import authorized
 from jupyter_server.base.handlers import APIHandler, JupyterHandler
 from tornado import web
 
-from paddlemem.errors import PaddlememError, message_of
+from paddlemem.core.errors import PaddlememError, message_of
 from paddlemem.server.listing import Listing
 
 # Their own threads, so that a slow disk takes none from the server, and a report does not hold up the list.

@@ -1,4 +1,4 @@
-"""The list of runs. The watcher has summed most of them up; the rest are analysed in the background."""
+"""The list of runs. The monitor has summed most of them up; the rest are analysed in the background."""
 
 import contextlib
 import os
@@ -9,18 +9,18 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from paddlemem.errors import PaddlememError
-from paddlemem.run.codec import from_json
-from paddlemem.run.folder import MANIFEST, RunFolder
-from paddlemem.run.owner import is_gone
+from paddlemem.core.errors import PaddlememError
+from paddlemem.core.run.codec import from_json
+from paddlemem.core.run.folder import MANIFEST, RunFolder
+from paddlemem.core.run.owner import is_gone
+from paddlemem.core.spawn import python_calling
+from paddlemem.render.panel_data import Place, Summaries
 from paddlemem.server.root import Root
-from paddlemem.view.summary import Place, Summaries
-from paddlemem.watcher.spawn import python_calling
 
 _MOST_RUNS = 100
 _LARGEST_SUMMARY_BYTES = 2**18
-# A watcher writes at least this often, and ends its run within seconds of the owner's death.
-_SILENT_WATCHER_S, _SILENT_WITHOUT_OWNER_S = 30.0, 8.0
+# A monitor writes at least this often, and ends its run within seconds of the owner's death.
+_SILENT_MONITOR_S, _SILENT_WITHOUT_OWNER_S = 30.0, 8.0
 _FIRST_SUMMARY_S = 10.0
 _ANALYSE_AGAIN_S = 15.0
 _READING_TIMEOUT_S = 120
@@ -89,7 +89,7 @@ class Listing:
                 known.analysed_unix_s = now_unix_s
             return
         if known.is_live:
-            patience_s = _SILENT_WITHOUT_OWNER_S if is_gone(folder.manifest.owner) else _SILENT_WATCHER_S
+            patience_s = _SILENT_WITHOUT_OWNER_S if is_gone(folder.manifest.owner) else _SILENT_MONITOR_S
             is_due = now_unix_s - known.written_unix_s > patience_s
             is_due &= now_unix_s - known.analysed_unix_s > _ANALYSE_AGAIN_S
         else:
@@ -118,7 +118,11 @@ class Listing:
     def _entry(self, known: _Known, folder: RunFolder, lang: str | None) -> dict[str, Any]:
         manifest = folder.manifest
         summary = known.summaries.get(lang or manifest.lang) or known.summaries.get("en")
-        places = [place for lead in (summary.leads if summary else ()) for place in (lead.kept_at, lead.allocated_at)]
+        places = [
+            place
+            for suspect in (summary.suspects if summary else ())
+            for place in (suspect.kept_at, suspect.allocated_at)
+        ]
         notebook = manifest.notebook and self._root.label(Path(manifest.directory, manifest.notebook))
         return {
             "path": folder.path.relative_to(self._root.path).as_posix(),

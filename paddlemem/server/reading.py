@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 
 from paddlemem.analysis.analyse import analyse
-from paddlemem.run.codec import to_json
-from paddlemem.run.folder import RunFolder
-from paddlemem.run.reader import read_run
-from paddlemem.view.panel import summarise
-from paddlemem.view.report import render_report
+from paddlemem.core.run.codec import to_json
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.reader import read_run
+from paddlemem.render.panel import summarise
+from paddlemem.render.report import render_report
 
 
 def main(root: str, run_path: str, what: str, lang: str = "") -> None:

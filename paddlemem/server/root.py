@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from paddlemem.errors import PaddlememError
-from paddlemem.run.folder import DEFAULT_PARENT, MANIFEST, RunFolder
+from paddlemem.core.errors import PaddlememError
+from paddlemem.core.run.folder import DEFAULT_PARENT, MANIFEST, RunFolder
 
-_SKIPPED = {"node_modules", "site-packages", "external-libraries", "__pycache__"}
+_SKIPPED = {"node_modules", "__pycache__"}
 # A folder with more entries is a data set.
 _MOST_ENTRIES = 2000
 _SWEEP_DEPTH, _SWEEP_FOLDERS = 8, 20_000
@@ -73,9 +73,16 @@ class Root:
 def _folders_in(folder: Path) -> list[Path]:
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         some = itertools.islice(entries, None if folder.name == DEFAULT_PARENT else _MOST_ENTRIES)
-        names = (entry.name for entry in some if entry.is_dir(follow_symlinks=False))
+        names = [entry.name for entry in some if entry.is_dir(follow_symlinks=False)]
+        if any(name.endswith(".dist-info") for name in names):
+            names = [name for name in names if not _is_library(folder / name)]
         return [folder / name for name in names if name not in _SKIPPED and not name.startswith(".")]
     return []
+
+
+def _is_library(folder: Path) -> bool:
+    """In a folder that something was installed to. The metadata is not read, since it may be anyone's."""
+    return folder.suffix == ".dist-info" or os.path.lexists(folder / "__init__.py")
 
 
 def _is_plain(folder: Path) -> bool:

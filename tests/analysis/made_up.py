@@ -2,15 +2,15 @@
 
 import dataclasses
 
-from paddlemem.run import records
-from paddlemem.run.reader import ProcessLog, Run
+from paddlemem.core.run import records
+from paddlemem.core.run.reader import ProcessLog, Run
 from tests.support import MIB
 
 PID = 100
 BASE = 200 * MIB
 LIMIT = 2048 * MIB
 MANIFEST = records.Manifest(
-    1, "made up", ("python", "train.py", "--key=secret"), 1e9, 0.0, "/home/ada/project", {}, None, "en", True, False
+    1, "made up", ("python", "train.py", "--key=secret"), 1e9, 0.0, "/home/ada/project", {}, None, "en"
 )
 
 

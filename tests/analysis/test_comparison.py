@@ -4,12 +4,12 @@ import pytest
 
 from paddlemem.analysis.analyse import analyse
 from paddlemem.analysis.comparison import compare, for_sharing
-from paddlemem.run import records
-from paddlemem.view.comparison import as_page, as_snapshot, as_text, comparison_as_json
-from paddlemem.view.conditions import Conditions, check
-from paddlemem.view.messages import Messages
+from paddlemem.core.i18n import Translator
+from paddlemem.core.run import records
+from paddlemem.render.check import Conditions, check
+from paddlemem.render.comparison import as_cell_output, as_page, as_text, comparison_as_json
+from tests.analysis.leaks.test_holders import add_holder, times
 from tests.analysis.made_up import BASE, made_up_run, made_up_window
-from tests.analysis.test_holders import add_holder, times
 from tests.support import MIB
 
 
@@ -18,8 +18,8 @@ def leaking(*holders, size=None, **settings):
     run = made_up_run(size or times(len(holders)), **settings)
     for number, (path, line, source) in enumerate(holders, 1):
         log = add_holder(run, path, size or times(1)).processes[0]
-        keeper = records.Keeper(records.Frame("train", f"v{line}.py", line, source, True), (line,))
-        log.holders[number] = dataclasses.replace(log.holders[number], keepers=(keeper,))
+        store_site = records.StoreSite(records.Frame("train", f"v{line}.py", line, source, True), (line,))
+        log.holders[number] = dataclasses.replace(log.holders[number], store_sites=(store_site,))
     return run
 
 
@@ -74,26 +74,26 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("before", "after", "outcome", "fates"), CASES.values(), ids=CASES)
-def test_a_suspect_is_gone_only_if_the_later_run_would_have_shown_it(before, after, outcome, fates):
+@pytest.mark.parametrize(("before", "after", "outcome", "changes"), CASES.values(), ids=CASES)
+def test_a_suspect_is_gone_only_if_the_later_run_would_have_shown_it(before, after, outcome, changes):
     comparison = compared(before, after)
-    found = comparison_as_json(comparison, Messages("en"))
-    assert (found["outcome"], [suspect["change"] for suspect in found["suspects"]]) == (outcome, fates)
-    assert "修改后" in as_snapshot(comparison, Messages("zh")).text
+    found = comparison_as_json(comparison, Translator("en"))
+    assert (found["outcome"], [suspect["change"] for suspect in found["suspects"]]) == (outcome, changes)
+    assert "修改后" in as_cell_output(comparison, Translator("zh")).text
 
 
 def test_a_leak_in_evaluation_is_not_fixed_by_leaving_evaluation_out():
     before = analyse(leaking(A))
     before = dataclasses.replace(before, suspects=(dataclasses.replace(before.suspects[0], phase="evaluation"),))
-    assert compare(before, analyse(leaking()), ("a", "b")).gaps == ("no_phase",)
+    assert compare(before, analyse(leaking()), ("a", "b")).caveats == ("no_phase",)
 
 
 def test_a_shared_comparison_has_the_same_fates_and_no_source():
     runs = CASES["holder renamed"][:2]
     shared = for_sharing(compared(*runs), *(analyse(run, share=True) for run in runs))
-    assert [change.fate for change in shared.suspects] == ["stayed"]
-    assert "self.all.add" in as_page(compared(*runs), Messages("en"))
-    assert "self.all.add" not in as_page(shared, Messages("en"))
+    assert [change.change for change in shared.suspects] == ["stayed"]
+    assert "self.all.add" in as_page(compared(*runs), Translator("en"))
+    assert "self.all.add" not in as_page(shared, Translator("en"))
 
 
 def test_runs_of_unlike_speed_are_overlaid_by_step():
@@ -110,11 +110,11 @@ def test_runs_of_unlike_speed_are_overlaid_by_step():
 
 def test_names_stay_text():
     comparison = compare(analyse(leaking(("<img src=x>", 1, "\x1b[2J</script>"))), analyse(leaking()), ("<b>", "b"))
-    page = as_page(comparison, Messages("en"))
+    page = as_page(comparison, Translator("en"))
     assert "&lt;img src=x&gt;" in page
     assert "<img src=x>" not in page
     assert "paddlemem: &lt;b&gt;" in page
-    assert "\x1b" not in as_text(comparison, Messages("en"))
+    assert "\x1b" not in as_text(comparison, Translator("en"))
 
 
 NO_LEAK = Conditions(True, None, None)
@@ -143,5 +143,5 @@ NO_LEAK = Conditions(True, None, None)
     ],
 )
 def test_a_check_passes_only_on_evidence(run, conditions, holds, words):
-    found, text = check(analyse(run), conditions, Messages("en"))
+    found, text = check(analyse(run), conditions, Translator("en"))
     assert (found, words in text) == (holds, True), text

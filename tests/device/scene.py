@@ -8,23 +8,23 @@ CONTEXT_MIB = 300
 _STAT_UPDATE = "_ZN6paddle6memory22DeviceMemoryStatUpdateERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEil"
 
 
-def add_card(uuid, total_mib, name="V100", parent=-1):
-    _add(f"card {uuid} {name} {total_mib * MIB} {parent}")
+def add_gpu(uuid, total_mib, name="V100", parent=-1):
+    _add(f"gpu {uuid} {name} {total_mib * MIB} {parent}")
 
 
-def use_card(card, pid, mib, tells_size=True):
-    _add(f"use {card} {pid} {mib * MIB} {mib * MIB if tells_size else -1}")
+def use_gpu(gpu, pid, mib, tells_size=True):
+    _add(f"use {gpu} {pid} {mib * MIB} {mib * MIB if tells_size else -1}")
 
 
-def lose_card(card):
-    _add(f"lost {card}")
+def lose_gpu(gpu):
+    _add(f"lost {gpu}")
 
 
 class Gpu:
-    """Paddle's device `index`, which is the scene's `card`."""
+    """Paddle's device `index`, which is the scene's `gpu`."""
 
-    def __init__(self, index, card, pid=None, tells_size=True):
-        self._index, self._card, self._pid, self._tells_size = index, card, pid or os.getpid(), tells_size
+    def __init__(self, index, gpu, pid=None, tells_size=True):
+        self._index, self._gpu, self._pid, self._tells_size = index, gpu, pid or os.getpid(), tells_size
         self._allocated_mib = self._reserved_mib = 0
 
     def allocate(self, mib):
@@ -32,7 +32,7 @@ class Gpu:
         self._allocated_mib += mib
         if (more_mib := self._allocated_mib - self._reserved_mib) > 0:
             self._reserved_mib += more_mib
-            use_card(self._card, self._pid, CONTEXT_MIB + self._reserved_mib, self._tells_size)
+            use_gpu(self._gpu, self._pid, CONTEXT_MIB + self._reserved_mib, self._tells_size)
             self._count(b"Reserved", more_mib)
         self._count(b"Allocated", mib)
 

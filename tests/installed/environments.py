@@ -13,6 +13,7 @@ from tests.support import execute, succeed
 CHECKOUT = Path(__file__).parents[2]
 UV = (sys.executable, "-m", "uv", "--no-python-downloads")
 OLDEST = ("paddlepaddle==2.6.2", "numpy==1.26.*", "setuptools")
+_PADDLE = "paddlepaddle==3.3.*"
 _FOR_TESTS = ("filelock", "hypothesis", "pytest", "pytest-timeout")
 
 
@@ -27,7 +28,10 @@ class Environments:
         return next(folder.glob("*.whl"))
 
     def newest(self):
-        return self.python("newest", "3.13", f"{self.wheel()}[demo,lab]", "notebook>=7", *_FOR_TESTS)
+        return self.python("newest", "3.13", f"{self.wheel()}[demo,lab]", "notebook>=7", _PADDLE, *_FOR_TESTS)
+
+    def between(self):
+        return self.python("between", "3.12", f"{self.wheel()}[demo]", _PADDLE, *_FOR_TESTS)
 
     def oldest(self):
         return self.python("oldest", "3.10", self.wheel(), "ipykernel", *OLDEST, *_FOR_TESTS)

@@ -1,0 +1,1 @@
+"""Why a recorded run died."""

@@ -1,0 +1,1 @@
+"""Whether memory leaks (`verdict`), and what holds the growth (`suspects`)."""

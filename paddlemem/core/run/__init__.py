@@ -1,0 +1,1 @@
+"""The run folder: the files that recording writes and analysis reads. See docs/run-format.md."""

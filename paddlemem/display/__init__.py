@@ -1,1 +1,0 @@
-"""Puts rendered snapshots in front of the user, from inside their process."""

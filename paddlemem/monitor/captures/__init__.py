@@ -1,0 +1,1 @@
+"""Reduces the probe's allocation captures to records."""

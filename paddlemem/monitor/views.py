@@ -1,0 +1,34 @@
+"""Renders the live view, the summary and the report. Slow to import, so that waits for the first sample."""
+
+from paddlemem.analysis.analyse import analyse
+from paddlemem.analysis.devices.replay import Replays
+from paddlemem.analysis.findings import Findings
+from paddlemem.core.files import replace_file
+from paddlemem.core.run.codec import to_json
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.reader import Run, RunReader
+from paddlemem.render.cell_output import render_cell_output
+from paddlemem.render.panel import summarise
+from paddlemem.render.report import render_report
+
+
+class Views:
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder, self._replays = folder, Replays()
+
+    def write_view(self, run: Run) -> Findings:
+        findings = self.write_summary(run)
+        rendered = render_cell_output(findings, run.manifest.lang, self._folder.report_label(run.manifest.share))
+        replace_file(self._folder.live_view, to_json(rendered))
+        return findings
+
+    def write_summary(self, run: Run) -> Findings:
+        findings = analyse(run, run.manifest.share, replays=self._replays)
+        replace_file(self._folder.summary, to_json(summarise(findings)))
+        return findings
+
+    def write_report(self) -> Run:
+        """Reads the run afresh, in more detail than the live view keeps."""
+        run = RunReader(self._folder).read()
+        replace_file(self._folder.report, render_report([run], run.manifest.lang, run.manifest.share))
+        return run

@@ -1,0 +1,164 @@
+"""When a memray window is worth its cost. Times are busy time."""
+
+import math
+from dataclasses import dataclass
+
+from paddlemem.core import trend
+from paddlemem.core.budget import EARLY_S
+from paddlemem.core.run.records import Phase
+from paddlemem.core.run.thinning import Thinner, Thinning
+from paddlemem.core.thresholds import MIN_POINTS
+
+# The first steps load libraries, and each load inside a window costs a tenth of a second.
+_FIRST_STEP = 3
+_WINDOW_S = 1.0
+_WINDOW_STEPS = 6
+_LONGEST_WINDOW_S = 30.0
+# Tracing may take this long, and this share of the run besides.
+_FREE_TRACING_S = 4.0
+_TRACING_SHARE = 0.05
+# A routine window waits this many times the last one's length: if memory has risen since, if not, and in a long run.
+_REST_RATIO_ON_RISE, _REST_RATIO, _LATE_REST_RATIO = 4.0, 16.0, 1000.0
+# Growth that comes and goes may have this many windows, and this many more each time that the run's age doubles.
+_EARLY_WINDOWS, _WINDOWS_PER_DOUBLING = 12, 2
+_WINDOWS_PER_GROWTH = 2
+# Without steps, a loop shows in repeated model calls, or else in time.
+_LOOP_MODEL_CALLS = 3
+_LOOP_S = 1.0
+# An evaluation, a checkpoint or a worker is traced once it has been seen to keep this much.
+_KEPT_BYTES = 2 * 2**20
+_EARLY_TREND_INTERVAL_S, _TREND_INTERVAL_S = 1.0, 4.0
+_LEVELS = Thinning[tuple[float, int]](lambda point: point[0], (lambda point: point[1],), (lambda point: point[1],))
+
+
+@dataclass(frozen=True)
+class Progress:
+    busy_s: float
+    steps: int
+
+    def since(self, origin: "Progress") -> "Progress":
+        """Steps are counted afresh when a better source of them appears."""
+        return Progress(self.busy_s - origin.busy_s, self.steps - origin.steps * (self.steps >= origin.steps))
+
+
+START = Progress(0.0, 0)
+
+
+class Schedule:
+    def __init__(self, origin: Progress = START, traced_before_s: float = 0.0) -> None:
+        self._origin, self._traced_before_s = origin, traced_before_s
+        self._openings_s: list[float] = []
+        self._opened = origin
+        self._closed_s = self._last_length_s = self._traced_s = 0.0
+        self._is_open = self._has_risen = False
+        self._after_window: dict[int, int] = {}  # the first level of each counter
+        self._thinner = Thinner(1)
+        self._levels: list[tuple[float, int]] = []
+        self._fitted_s = 0.0
+        self._growing_since_s: float | None = None
+        self._step_bytes = 0
+        self._phases_since_step: set[Phase] = set()
+        self._times_kept: dict[Phase, int] = {}
+        self._suspect_phases: set[Phase] = set()
+
+    def span_ended(self, phase: Phase) -> None:
+        self._phases_since_step.add(phase)
+
+    def step_ended(self, level_bytes: int) -> None:
+        """A phase is traced next time after it has kept memory once, twice, four times and so on."""
+        while self._phases_since_step:
+            phase = self._phases_since_step.pop()
+            if self._step_bytes and level_bytes - self._step_bytes >= _KEPT_BYTES:
+                self._times_kept[phase] = self._times_kept.get(phase, 0) + 1
+                if self._times_kept[phase].bit_count() == 1:
+                    self._suspect_phases.add(phase)
+        self._step_bytes = level_bytes
+
+    def add_level(self, busy_s: float, level_bytes: int, heap_bytes: int | None = None) -> None:
+        for counter, size_bytes in enumerate((level_bytes, heap_bytes)):
+            if size_bytes and not self._is_open:
+                self._has_risen |= size_bytes - self._after_window.setdefault(counter, size_bytes) >= _KEPT_BYTES
+        if not self._levels or busy_s > self._levels[-1][0]:
+            self._thinner.append(self._levels, (busy_s, level_bytes), _LEVELS)
+
+    def refit(self, busy_s: float) -> None:
+        interval_s = _EARLY_TREND_INTERVAL_S if busy_s - self._origin.busy_s < EARLY_S else _TREND_INTERVAL_S
+        if busy_s - self._fitted_s < interval_s or len(self._levels) < MIN_POINTS:
+            return
+        times_s, levels = zip(*self._levels, strict=True)
+        growth = trend.fit(times_s, levels).growth
+        self._fitted_s, self._growing_since_s = busy_s, growth.start if growth else None
+
+    def wants_window_at_step(self, now: Progress) -> bool:
+        has_begun = now.since(self._origin).steps >= _FIRST_STEP
+        return has_begun and (self._routine_is_due(now) or self._growth_is_untraced(now))
+
+    def wants_window_between_steps(self, now: Progress, model_calls: int, has_paddle: bool) -> bool:
+        is_loop = model_calls >= _LOOP_MODEL_CALLS or (now.busy_s >= _LOOP_S and not has_paddle)
+        return (is_loop and not now.steps and self._routine_is_due(now)) or self._growth_is_untraced(now)
+
+    def wants_window_for_span(self, phase: Phase) -> bool:
+        """Asked once, as each evaluation or checkpoint starts."""
+        is_suspect = phase in self._suspect_phases
+        self._suspect_phases.discard(phase)
+        return is_suspect
+
+    def is_window_full(self, now: Progress, needs_steps: bool) -> bool:
+        has_steps = not needs_steps or self.steps_in_window(now) >= _WINDOW_STEPS
+        return has_steps and now.busy_s - self._opened.busy_s >= _WINDOW_S
+
+    def is_window_overdue(self, now: Progress) -> bool:
+        return now.busy_s - self._opened.busy_s >= _LONGEST_WINDOW_S
+
+    def steps_in_window(self, now: Progress) -> int:
+        return now.steps - self._opened.steps
+
+    def window_opened(self, now: Progress) -> None:
+        self._opened, self._is_open = now, True
+        self._openings_s.append(now.busy_s)
+
+    def window_closed(self, now: Progress) -> None:
+        self._closed_s, self._last_length_s = now.busy_s, now.busy_s - self._opened.busy_s
+        self._traced_s += self._last_length_s
+        self._is_open, self._has_risen, self._after_window = False, False, {}
+
+    def traced_s(self, now: Progress) -> float:
+        open_s = now.busy_s - self._opened.busy_s if self._is_open else 0.0
+        return self._traced_before_s + self._traced_s + open_s
+
+    def _is_affordable(self, now: Progress) -> bool:
+        age_s = now.since(self._origin).busy_s
+        most = _EARLY_WINDOWS + _WINDOWS_PER_DOUBLING * math.log2(max(age_s / EARLY_S, 1))
+        return len(self._openings_s) < most and self._traced_s <= _FREE_TRACING_S + _TRACING_SHARE * age_s
+
+    def _routine_is_due(self, now: Progress) -> bool:
+        age, opened = now.since(self._origin), self._opened.since(self._origin)
+        if self._openings_s and age.steps >= _FIRST_STEP > opened.steps:
+            return True  # the windows so far saw only the set-up
+        early_ratio = _REST_RATIO_ON_RISE if self._has_risen else _REST_RATIO
+        rest_ratio = early_ratio if age.busy_s < EARLY_S else _LATE_REST_RATIO
+        rested_s = self._closed_s + rest_ratio * max(self._last_length_s, _WINDOW_S)
+        has_rested = now.busy_s >= rested_s and age.busy_s >= 2 * opened.busy_s
+        return not self._openings_s or (has_rested and self._is_affordable(now))
+
+    def _growth_is_untraced(self, now: Progress) -> bool:
+        since_s = self._growing_since_s
+        if since_s is None or now.busy_s < self._closed_s + max(self._last_length_s, _WINDOW_S):
+            return False
+        traced = sum(opened_s >= since_s for opened_s in self._openings_s[-_WINDOWS_PER_GROWTH:])
+        return traced < _WINDOWS_PER_GROWTH and self._is_affordable(now)
+
+
+class WorkerSchedule(Schedule):
+    """A worker is traced once it has grown, and again each time that its growth has doubled since."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.grown_bytes = self._traced_bytes = 0
+
+    def window_closed(self, now: Progress) -> None:
+        super().window_closed(now)
+        self._traced_bytes = self.grown_bytes
+
+    def wants_window_at_step(self, now: Progress) -> bool:
+        return self.grown_bytes >= max(2 * self._traced_bytes, _KEPT_BYTES) and self._is_affordable(now)

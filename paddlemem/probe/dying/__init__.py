@@ -1,1 +1,0 @@
-"""Keeps on disk what a process could not say as it dies."""

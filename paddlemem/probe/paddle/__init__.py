@@ -1,0 +1,1 @@
+"""Where Paddle is patched and its counters are read. `hooks` lists the patched functions."""

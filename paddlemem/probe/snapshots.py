@@ -1,0 +1,232 @@
+"""Takes heap snapshots when they are worth their cost, and writes down the holders that grow."""
+
+import gc
+import itertools
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable
+from types import FrameType
+
+from paddlemem.core.error_boundary import ErrorBoundary
+from paddlemem.core.run.folder import Journal, RunFolder
+from paddlemem.core.run.records import HeapSnapshotTaken, Holder
+from paddlemem.core.run.user_code import CellSource, RawFrame, UserCode
+from paddlemem.core.unpatched import get_ident
+from paddlemem.heap import frames
+from paddlemem.heap.growth import Changes, GrowthTracker
+from paddlemem.heap.holder_info import HolderInfo
+from paddlemem.heap.library_scan import LibraryName, count_library_items
+from paddlemem.heap.snapshot import IN_WORKER, USUAL, HeapSnapshot
+from paddlemem.heap.tree import total_bytes
+from paddlemem.probe import counters
+from paddlemem.probe.allocations.schedule import Progress
+from paddlemem.probe.graph_schedule import GraphSchedule
+from paddlemem.probe.snapshot_schedule import GROWN_BYTES, SnapshotSchedule
+from paddlemem.probe.stopwatch import Stopwatch
+
+# Scanning libraries may take this long, and this share of the busy time besides.
+_LIBRARY_SCAN_COST = (0.6, 0.003)
+_MISSING_BYTES = 4 * 2**20
+_SCAN_AFTER_BYTES = 12 * 2**20
+_MOST_WATCHED = 8
+_LEVELS_KEPT = 12
+# With padding and fragmentation, a process can grow by this many times what it keeps.
+_OVERHEAD_RATIO = 2.5
+# By then the holders among the user's own variables have shown.
+_SNAPSHOTS_BEFORE_SCANNING = 5
+_COSTLY_S = 0.3
+_SIZING_SLACK = 1.1
+_WORKER_BATCH_RATIO = 1.2
+_MANY_OBJECTS = 20_000
+
+
+class SnapshotTaker:
+    def __init__(
+        self,
+        folder: RunFolder,
+        journal: Journal,
+        cells: Callable[[], dict[str, CellSource]],
+        boundary: ErrorBoundary,
+        stopwatch: Stopwatch,
+    ) -> None:
+        self._folder, self._journal, self._cells, self._boundary = folder, journal, cells, boundary
+        self.holder_found: Callable[[Holder, HolderInfo], None] | None = None
+        self.growth_is_unexplained: Callable[[float, int], None] | None = None  # given busy time and the level
+        self._user_thread = get_ident()
+        self._lock = threading.Lock()
+        self._growth_tracker = GrowthTracker()
+        self._loader_sites: list[tuple[weakref.ref[object], RawFrame]] = []  # where each iterator was made
+        self._library_items: dict[LibraryName, int] = {}
+        self._watched: list[LibraryName] = []
+        self._has_garbage = self._has_callbacks = False
+        self._schedule, self._stopwatch = SnapshotSchedule(), stopwatch
+        self._graph_schedule = GraphSchedule(folder)
+        self._aside_s = 0.0  # spent on work that has its own budget, and so is no part of a heap snapshot's cost
+        self._count = self._scans = self._worker_bytes = self._batches = self._level_bytes = self._shm_bytes = 0
+        self._last_cost_s = self._spent_s = self._scanning_s = 0.0
+        self._levels: list[tuple[int, float]] = []  # of the process and of its variables, at the last heap snapshots
+
+    @property
+    def is_on(self) -> bool:
+        return self._boundary.is_on
+
+    @property
+    def is_costly(self) -> bool:
+        """Then it should wait for memray's window to close, in which it would take several times as long."""
+        return self._last_cost_s > _COSTLY_S
+
+    def loader_started(self, iterator: object, caller: FrameType) -> None:
+        code = UserCode.of_this_process(self._cells())
+        places = (code.in_its_cell(frames.place_of(frame)) for frame in reversed(frames.stack_of(caller)))
+        if site := next((place for place in places if code.has(place[1])), None):
+            self._loader_sites = [*self._living_loaders(), (weakref.ref(iterator), site)]
+
+    def restart_schedule(self, now: Progress) -> None:
+        self._schedule, self._spent_s = SnapshotSchedule(now, self._schedule.level_bytes), self._aside_s
+        self._graph_schedule = GraphSchedule(self._folder, now.busy_s)
+
+    def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False) -> None:
+        # A batch from a worker is in no counter of this process until it is read, but heap snapshots see it.
+        if self._schedule.grant(now, level_bytes + self._shm_bytes, self._spent_s - self._aside_s, is_after_span):
+            self._level_bytes = level_bytes
+            self.take(now.busy_s)
+
+    def take(self, busy_s: float, is_after_cell: bool = False) -> None:
+        self._schedule.taken(busy_s)
+        self._run_exclusively(lambda code: self._compare(code, busy_s, is_after_cell), waits=is_after_cell)
+
+    def take_last(self) -> None:
+        """The holders have grown since the last heap snapshot, and the user knows how many items they should have."""
+        if self._growth_tracker.follows_any:
+            self._run_exclusively(self._count_followed)
+
+    def take_in_worker(self, roots: dict[str, object], batches: int) -> None:
+        """A heap snapshot copies pages that a forked worker shares, so after the first there is one only on growth."""
+        level_bytes = counters.resident_bytes() or 0
+        has_grown = level_bytes - self._worker_bytes >= GROWN_BYTES and batches >= _WORKER_BATCH_RATIO * self._batches
+        if has_grown or not self._batches:
+            self._run_exclusively(lambda code: self._compare_in_worker(code, roots))
+            self._worker_bytes, self._batches = counters.resident_bytes() or 0, batches
+
+    def _living_loaders(self) -> list[tuple[weakref.ref[object], RawFrame]]:
+        return [(iterator, site) for iterator, site in self._loader_sites if iterator() is not None]
+
+    def _run_exclusively(self, compare: Callable[[UserCode], list[Changes]], waits: bool = False) -> None:
+        if not self._boundary.is_on or self._folder.is_short_of_memory or not self._lock.acquire(blocking=waits):
+            return
+        started = self._folder.now_s()
+        try:
+            with self._stopwatch.pause():
+                self._boundary.run(self._record, compare)
+        finally:
+            self._spent_s += self._folder.now_s() - started
+            self._lock.release()
+
+    def _record(self, compare: Callable[[UserCode], list[Changes]]) -> None:
+        self._count += 1
+        code = UserCode.of_this_process(self._cells())
+        loader_sites = Counter(site for _, site in self._living_loaders())
+        loader_site = max(loader_sites, key=loader_sites.__getitem__, default=None)
+        started = self._folder.now_s() - self._aside_s
+        found = compare(code)
+        self._last_cost_s = self._folder.now_s() - self._aside_s - started
+        for changes in found:
+            for record in self._growth_tracker.describe(changes, code, loader_site):
+                self._journal.add(record)
+                if self.holder_found and isinstance(record, Holder):
+                    self.holder_found(record, changes.infos[record.number])
+
+    def _compare(self, code: UserCode, busy_s: float, is_after_cell: bool) -> list[Changes]:
+        """Memory that keeps rising where no heap snapshot reaches is looked for in garbage and in libraries."""
+        rises = sum(later[0] - earlier[0] >= GROWN_BYTES for earlier, later in itertools.pairwise(self._levels[-4:]))
+        is_unexplained = (
+            rises >= 2
+            and self._missing_bytes(_OVERHEAD_RATIO) >= _SCAN_AFTER_BYTES
+            and not self._growth_tracker.unsized_rose
+            and self._count > _SNAPSHOTS_BEFORE_SCANNING
+        )
+        if is_unexplained and self.growth_is_unexplained:
+            started = self._folder.now_s()
+            self.growth_is_unexplained(busy_s, self._level_bytes)
+            self._aside_s += self._folder.now_s() - started
+        # It takes two scans to see anything grow.
+        scans = is_unexplained and (
+            self._scans < 2 or self._scanning_s <= _LIBRARY_SCAN_COST[0] + _LIBRARY_SCAN_COST[1] * busy_s
+        )
+        if scans:
+            self._scan_libraries(code)
+        with_garbage = is_after_cell or self._has_garbage or not gc.isenabled() or (scans and self._scans % 3 == 1)
+        memory_is_missing = self._missing_bytes(_SIZING_SLACK) >= _MISSING_BYTES
+        has_graphs = self._growth_tracker.has_unmeasured_graphs or (rises >= 2 and memory_is_missing)
+        sizes_graphs = has_graphs and self._graph_schedule.is_due(busy_s)
+        self._has_callbacks |= scans
+        with HeapSnapshot(code, USUAL, self._user_thread, with_garbage) as snapshot:
+            if not snapshot.walk.tensors.are_readable:
+                return []
+            changes = self._read(snapshot, {}, memory_is_missing, rereads_code=is_after_cell)
+            self._shm_bytes = round(sum(node.own["shm"] for node in snapshot.nodes))
+            if sizes_graphs:
+                self._size_graphs(snapshot, busy_s, changes)
+            self._has_callbacks = any(node.scope.kind == "callback" for node in snapshot.nodes)
+            self._has_garbage = any(
+                n.scope.kind == "cycle" and total_bytes(n.total) >= GROWN_BYTES for n in snapshot.nodes
+            )
+        self._levels = [*self._levels[-_LEVELS_KEPT:], (self._level_bytes, self._growth_tracker.reached_bytes)]
+        return [changes]
+
+    def _count_followed(self, code: UserCode) -> list[Changes]:
+        with HeapSnapshot(code, USUAL, self._user_thread, self._has_garbage) as snapshot:
+            if not snapshot.walk.tensors.are_readable:
+                return []
+            return [self._growth_tracker.count_followed(snapshot, self._fill(snapshot, {}))]
+
+    def _size_graphs(self, snapshot: HeapSnapshot, busy_s: float, changes: Changes) -> None:
+        started = self._folder.now_s()
+        has_result = self._growth_tracker.measure_graphs(snapshot, changes)
+        cost_s = self._folder.now_s() - started
+        self._graph_schedule.measured(busy_s, cost_s, has_result)
+        self._aside_s += cost_s
+
+    def _missing_bytes(self, ratio: float) -> float:
+        """How much more the process has grown than `ratio` times its variables."""
+        if len(self._levels) < 2:
+            return 0.0
+        (first_level, first_reached), (level, reached) = self._levels[0], self._levels[-1]
+        return level - first_level - ratio * max(reached - first_reached, 0)
+
+    def _compare_in_worker(self, code: UserCode, roots: dict[str, object]) -> list[Changes]:
+        with HeapSnapshot(code, IN_WORKER, self._user_thread, with_garbage=False) as snapshot:
+            changes = [self._read(snapshot, roots, memory_is_missing=False)]
+            large = [n for n in snapshot.nodes if n.items > _MANY_OBJECTS / 20 and n.total["objects"] >= _MANY_OBJECTS]
+            if self._count == 1 and large:
+                largest = max(large, key=lambda node: (node.path.startswith("dataset"), node.total["objects"]))
+                changes.append(
+                    self._growth_tracker.unchanging(largest, snapshot, "copy_on_write", self._folder.now_s())
+                )
+        return changes
+
+    def _read(
+        self, snapshot: HeapSnapshot, roots: dict[str, object], memory_is_missing: bool, rereads_code: bool = False
+    ) -> Changes:
+        return self._growth_tracker.compare(snapshot, self._fill(snapshot, roots), memory_is_missing, rereads_code)
+
+    def _fill(self, snapshot: HeapSnapshot, roots: dict[str, object]) -> float:
+        """Returns the time that stands for the heap snapshot."""
+        at_s = round(self._folder.now_s(), 4)
+        snapshot.take(self._watched, roots, self._has_callbacks)
+        self._journal.add(
+            HeapSnapshotTaken(at_s, snapshot.walk.was_sampled, snapshot.walk.was_cut_short, gc.isenabled())
+        )
+        return at_s
+
+    def _scan_libraries(self, code: UserCode) -> None:
+        started, before = self._folder.now_s(), self._library_items
+        self._library_items = counts = count_library_items(code)
+        risen = {name: count - before.get(name, 0) for name, count in counts.items()} if before else {}
+        grown = sorted((name for name in risen if risen[name] > 0), key=risen.__getitem__)
+        self._watched = list(dict.fromkeys([*self._watched, *grown]))[-_MOST_WATCHED:]
+        self._scans += 1
+        cost_s = self._folder.now_s() - started
+        self._scanning_s += cost_s
+        self._aside_s += cost_s

@@ -1,0 +1,95 @@
+"""What a probe measures with. The loop's thread uses these parts at steps, and the probe's thread between them."""
+
+from collections.abc import Callable
+
+from paddlemem.core.budget import RESTART_SCHEDULE_AFTER_S
+from paddlemem.core.error_boundary import ErrorBoundary
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.records import Cost, Note, Reading
+from paddlemem.core.run.user_code import CellSource
+from paddlemem.core.unpatched import os
+from paddlemem.probe import counters, stacks
+from paddlemem.probe.allocations.schedule import START, Progress
+from paddlemem.probe.allocations.windows import Windows
+from paddlemem.probe.busy_time import BusyClock
+from paddlemem.probe.oom_guard import OomGuard
+from paddlemem.probe.paddle.activity import Activity, Listener
+from paddlemem.probe.paddle.ops.windows import OpWindows
+from paddlemem.probe.recorder import Recorder
+from paddlemem.probe.snapshots import SnapshotTaker
+from paddlemem.probe.stopwatch import Stopwatch
+from paddlemem.probe.watch.watcher import StoreWatcher
+
+
+class ProbeState:
+    def __init__(self, folder: RunFolder, cells: Callable[[], dict[str, CellSource]], listener: Listener) -> None:
+        self.folder = folder
+        self.journal = folder.journal(f"probe-{os.getpid()}-{int(folder.now_s() * 1000)}")
+        self.clock, self.stopwatch = BusyClock(), Stopwatch(folder.now_s)
+        self.activity = Activity(listener, folder.now_s)
+        self.recorder = Recorder(self.journal, self.activity, self.clock, self.note)
+        holders_boundary = ErrorBoundary("holders", self.note)
+        holders_boundary.is_on = folder.manifest.holders
+        self.holders = SnapshotTaker(folder, self.journal, cells, holders_boundary, self.stopwatch)
+        self.stores = StoreWatcher(self.journal, cells, self.progress, self.note, self.stopwatch)
+        self.holders.holder_found = self.stores.holder_found
+        self.oom_guard = OomGuard(folder) if folder.manifest.guard else None
+        self.user_thread = stacks.UserThread()
+        self.windows: Windows | None = None
+        self.ops: OpWindows | None = None
+        self._origin = START
+
+    def note(self, reason: str, detail: str) -> None:
+        self.journal.add(Note(self.folder.now_s(), reason, detail))
+
+    def progress(self) -> Progress:
+        return Progress(self.clock.busy_s, self.activity.steps)
+
+    def age(self) -> Progress:
+        """Progress since the current cell or training began. The younger it is, the more often it is measured."""
+        return self.progress().since(self._origin)
+
+    def work_begins(self, steps_before: int) -> None:
+        """Training or a cell begins. If that is late in the run, it gets the dense schedule of a new run."""
+        if self.age().busy_s >= RESTART_SCHEDULE_AFTER_S:
+            self._origin = Progress(self.clock.busy_s, steps_before)
+            self.recorder.origin = self._origin
+            self.holders.restart_schedule(self._origin)
+            if self.windows:
+                self.windows.restart_schedule(self._origin)
+
+    def notify_ops(self, event: Callable[..., None], *arguments: object) -> None:
+        if self.ops:
+            self.ops.boundary.run(event, self.ops, *arguments)
+
+    def pass_level_to_windows(self, reading: Reading | None) -> None:
+        if self.windows and reading and reading.resident_bytes:
+            self.windows.schedule.add_level(reading.busy_s, reading.resident_bytes, reading.heap_bytes)
+
+    def is_memray_on(self) -> bool:
+        return self.windows is not None and self.windows.is_open
+
+    def take_snapshot_if_due(self, resident: counters.Resident, is_after_span: bool = False) -> bool:
+        """False if none could be considered now."""
+        if not self.holders.is_on or (self.holders.is_costly and self.is_memray_on()):
+            return False
+        level_bytes = (resident.total_bytes or 0) - self.recorder.free_heap_bytes + self.recorder.device_bytes
+        self.holders.take_if_due(self.progress(), level_bytes, is_after_span)
+        return True
+
+    def write_totals(self) -> None:
+        self.recorder.write_totals()
+        stopwatch = self.stopwatch
+        traced_s = self.windows.schedule.traced_s(self.progress()) if self.windows else 0.0
+        self.journal.add(
+            Cost(self.folder.now_s(), stopwatch.hooks_s, stopwatch.threads_s, stopwatch.paused_s, traced_s)
+        )
+
+    def drop_tracers(self) -> None:
+        self.stores.stop()
+        if self.recorder.allocator:
+            self.recorder.allocator.ended_threads.stop()
+        if self.ops:
+            self.ops.drop()
+        if self.windows:
+            self.windows.stop()

@@ -1,0 +1,1 @@
+"""Renders findings: a notebook cell's output, the HTML report, text and JSON."""

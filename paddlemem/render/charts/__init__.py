@@ -1,0 +1,1 @@
+"""Timelines, flame graphs and step charts, as Plotly figures and as SVG."""

@@ -1,0 +1,1 @@
+"""Findings put into sentences, once, for the cell, the report and the terminal to lay out."""

@@ -1,0 +1,156 @@
+"""The cause of a crash, in words."""
+
+import shlex
+from dataclasses import dataclass, replace
+
+from paddlemem.analysis.findings import PostMortem, Suspect
+from paddlemem.core.i18n import N_, Translator
+from paddlemem.core.run.records import Leftovers, ThreadStack
+from paddlemem.crashlog import reasons
+from paddlemem.crashlog.diagnosis import Diagnosis
+from paddlemem.crashlog.rules import CAUSE_TITLES
+from paddlemem.render.words import units
+from paddlemem.render.words.names import phase_name, place
+
+_MOST_NAMED = 8
+_MOST_FILES = 2
+_NOTICED_LATE = ("heap-corruption", "illegal-device-access", "hung")
+# What is said of the allocation that failed, and the next step.
+_REQUESTS = {
+    "huge": (
+        N_("One request of {size} was too large by itself."),
+        N_("Check the shapes there: one oversized input, or a broadcast that was not meant."),
+    ),
+    "victim": (
+        N_("Memory had been climbing, so the allocation that failed is not the cause."),
+        N_("Fix the leak: a smaller batch or more memory would only put the end off."),
+    ),
+    "late": (
+        N_("Many steps had run, so the real cause may be a leak, or one very large sample."),
+        N_("Run it again under paddlemem to see what grows."),
+    ),
+}
+_REMARKS = {
+    "survived": N_("The quoted error was survived: training went on after it."),
+    "goes_on": N_("Training goes on later in the log, so it was started again or this was another process."),
+    "queue": N_('"Blocking queue is killed" is only the consequence.'),
+    "worker": N_("It was a DataLoader worker that died."),
+    "heap": N_("Its heap is corrupt, and more memory will not help."),
+    "had_hung": N_("It then hung until it was ended."),
+}
+
+
+@dataclass(frozen=True)
+class Stack:
+    title: str
+    lines: tuple[str, ...]
+    is_native: bool = False
+
+
+@dataclass(frozen=True)
+class Crash:
+    badge: str
+    is_failure: bool
+    why: str
+    facts: tuple[tuple[str, str], ...]
+    quotes: tuple[str, ...]
+    next_step: str
+    stacks: tuple[Stack, ...]
+    leftovers: str = ""
+
+
+def explain_log(found: Diagnosis, say: Translator, leak: str = "") -> Crash:
+    cause, growth = say(CAUSE_TITLES[found.cause]), found.growth
+    is_unsure = not found.is_certain and found.cause not in ("none", "other-crash")
+    about_request, step_for_request = _REQUESTS[found.request] if found.request else ("", "")
+    request = say(about_request, size=units.size(found.facts.requested_bytes or 0))
+    if found.request == "victim" and leak:
+        request = say.join(request, say("The leak: {leak}.", leak=leak))
+    grown = None
+    if growth:
+        first, last = units.size(growth.first_bytes), units.size(growth.last_bytes)
+        grown = say("The log's {name} rose steadily from {first} to {last}.", name=growth.name, first=first, last=last)
+    # `--guard` leaves something more urgent to do.
+    has_own_step = found.request in (None, "late") or found.reason == reasons.GUARD
+    next_step = say.join(say(found.reason.next_step) if has_own_step else None, say(step_for_request))
+    badge = say("{cause}, likely", cause=cause) if is_unsure else cause
+    return Crash(
+        badge=say("Not recognised") if found.reason in (reasons.UNKNOWN, reasons.NOTHING) else badge,
+        is_failure=found.cause not in ("none", "interrupted"),
+        why=say.join(say(found.reason.why), *(say(_REMARKS[key]) for key in found.remarks), grown, request),
+        facts=_facts(found, say),
+        quotes=tuple(quote.text if quote.line is None else f"{quote.line}: {quote.text}" for quote in found.quotes),
+        next_step=next_step and say("Next: {step}", step=next_step),
+        stacks=(Stack(say("C++ stack, innermost first"), found.native_frames, True),) if found.native_frames else (),
+    )
+
+
+def explain_post_mortem(post_mortem: PostMortem, suspects: tuple[Suspect, ...], say: Translator) -> Crash:
+    on_device = post_mortem.diagnosis.cause == "device-oom"
+    leak = next((_name(suspect) for suspect in suspects if (suspect.memory == "device") == on_device), "")
+    crash = explain_log(post_mortem.diagnosis, say, leak)
+    rank = () if post_mortem.rank is None else ((say("Rank"), str(post_mortem.rank)),)
+    # A kernel has ten threads of its own.
+    others = [t for t in post_mortem.threads[1:] if not (t.has_failed or any(frame.is_user_code for frame in t.frames))]
+    stacks = [_stack(thread, post_mortem, say) for thread in post_mortem.threads if thread not in others]
+    if others:
+        lines = (line for t in others for line in (f"[{t.name or hex(t.ident)}]", *_stack(t, post_mortem, say).lines))
+        stacks.append(Stack(say("Python stacks of {count} threads of libraries", count=len(others)), tuple(lines)))
+    leftovers = _leftovers(post_mortem.leftovers, post_mortem.folder, say) if post_mortem.leftovers else ""
+    labels = {} if post_mortem.is_step_exact else {say("Last step"): say("Last step seen")}
+    facts = ((labels.get(label, label), value) for label, value in crash.facts)
+    return replace(crash, facts=(*rank, *facts), stacks=(*crash.stacks, *stacks), leftovers=leftovers)
+
+
+def _facts(found: Diagnosis, say: Translator) -> tuple[tuple[str, str], ...]:
+    facts, samples = found.facts, found.facts.samples or ()
+    shown = {
+        say("Log"): found.source,
+        say("Last step"): None if facts.last_step is None else f"{facts.last_step:,}",
+        say("Phase"): facts.phase and phase_name(facts.phase, say),
+        say("Noticed in") if found.cause in _NOTICED_LATE else say("Op"): facts.op,
+        say("Device"): facts.device,
+        say("Requested"): facts.requested_bytes and units.size(facts.requested_bytes),
+        say("Available"): None if facts.available_bytes is None else units.size(facts.available_bytes),
+        say("Signal"): facts.signal,
+        say("Exception"): facts.exception,
+        say("Your line"): facts.file and f"{facts.file}:{facts.line}",
+        say("Sample") if len(samples) == 1 else say("Samples of the batch"): _some(
+            list(map(str, samples)), _MOST_NAMED, say
+        ),
+    }
+    return tuple((label, str(value)) for label, value in shown.items() if value)
+
+
+def _name(suspect: Suspect) -> str:
+    line = suspect.kept_at or suspect.allocated_at
+    holder, at = suspect.holder.path if suspect.holder else "", place(line) if line else ""
+    return f"{holder} ({at})" if holder and at else holder or at
+
+
+def _stack(thread: ThreadStack, post_mortem: PostMortem, say: Translator) -> Stack:
+    title = (
+        N_("Python stack of {name}")
+        if post_mortem.are_threads_exact
+        else N_("Python stack of {name}, last seen before the end")
+    )
+    if thread.has_failed:
+        title = N_("Python stack where it failed")
+    lines = (f"{place(f)} {f.function}" + (f"    {f.source}" if f.source else "") for f in thread.frames)
+    return Stack(say(title, name=thread.name or hex(thread.ident)), tuple(lines))
+
+
+def _leftovers(leftovers: Leftovers, folder: str, say: Translator) -> str:
+    pids, names = [str(orphan.pid) for orphan in leftovers.orphans], list(leftovers.shm_files)
+    size = units.size(leftovers.shm_bytes)
+    return say.join(
+        say("Workers were left running: {pids}.", pids=_some(pids, _MOST_NAMED, say)) if pids else None,
+        say("Files were left in /dev/shm ({size}): {names}.", size=size, names=_some(names, _MOST_FILES, say))
+        if names
+        else None,
+        say("To remove just these: {command}", command=shlex.join(["paddlemem", "clean", folder])),
+    )
+
+
+def _some(items: list[str], most: int, say: Translator) -> str:
+    return say.commas([*items[:most], *[f"… ({len(items)})"] * (len(items) > most)])

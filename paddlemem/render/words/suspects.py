@@ -1,0 +1,161 @@
+"""The rows of the suspect table."""
+
+from dataclasses import dataclass
+
+from paddlemem.analysis.findings import Amount, Remainder, Suspect
+from paddlemem.core.i18n import N_, Translator
+from paddlemem.core.leak_kinds.caches import ONEDNN
+from paddlemem.core.run.records import Frame, StoreSite
+from paddlemem.render.words import holders as holder_words
+from paddlemem.render.words import units
+from paddlemem.render.words.names import memory_name, phase_name, place, process_name
+from paddlemem.render.words.rates import rate_of
+
+_ADVICE_BY_PHASE = {
+    "forward": N_("Look for a kept output, loss or activation. Keep float(x) instead, and evaluate under no_grad."),
+    "evaluation": N_("Clear what an evaluation collects before the next one, and run it under no_grad."),
+    "data": N_("Look for a cache in the dataset, or a DataLoader loop that is left early."),
+    "program": N_("Build the program once, outside the loop, and fetch the same variables each time."),
+}
+_ADVICE_UNTRACED = {
+    "host": N_("This process has no probe, since it was started without paddlemem, or did not import Paddle."),
+    "device": N_("Look for tensors that are kept from step to step."),
+    "shm": N_("Batches from workers live here. Keep a copy of what you need, not the batch's tensors."),
+}
+# Each one's name, and what it means.
+_REMAINDERS = {
+    "overhead": (
+        N_("allocator overhead"),
+        N_("Padding and fragmentation around the kept blocks, freed with them."),
+    ),
+    "outside_heap": (
+        N_("outside the heap"),
+        N_("RAM rises while the heap is level: memory that is mapped directly, or thread stacks."),
+    ),
+    "untraced": (
+        N_("not traced"),
+        N_("No traced window has caught this growth."),
+    ),
+    "unexplained": (
+        N_("not explained"),
+        N_("Many small holders and lines, or the error of sizing."),
+    ),
+    "filling": (
+        N_("reserved up front"),
+        N_("Not a leak: an array that was made empty takes RAM as it is filled."),
+    ),
+    "jump": (
+        N_("one jump"),
+        N_("Memory also rose once by this much, which is no part of the rate."),
+    ),
+    "fragmentation": (
+        N_("fragmentation"),
+        N_(
+            "Freed memory is stuck between blocks in use. "
+            "Use fewer distinct sizes, or set MALLOC_MMAP_THRESHOLD_=65536."
+        ),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    rate: str
+    total: str
+    where: str
+    phase: str
+    place: str
+    advice: str
+    source: str | None = None
+    stack: tuple[Frame, ...] = ()
+    is_suspect: bool = False
+    is_place_code: bool = False
+    holder: str = ""
+    contents: str = ""
+    kept_at: str = ""
+    kept_source: str | None = None
+    kept_remark: str = ""  # the library's line below it, or that the line is only likely
+
+
+def suspect_row(suspect: Suspect, say: Translator) -> Row:
+    frame = suspect.allocated_at or (suspect.stack[-1] if suspect.stack else None)
+    holder, kept_at, rerun = suspect.holder, suspect.kept_at, suspect.rerun
+    rate, total, where = _figures(suspect.amount, suspect.memory, suspect.process, say)
+    if suspect.ranks:
+        sentence = N_("workers of rank {ranks}") if suspect.process == "worker" else N_("rank {ranks}")
+        process = say(sentence, ranks=", ".join(map(str, suspect.ranks)))
+        where = say("{memory}, {process}", memory=memory_name(suspect.memory, say), process=process)
+    details = [holder_words.contents(holder, suspect.items, say), holder_words.scope(holder, say)] if holder else []
+    if suspect.items and suspect.counted_at_step:
+        details[0] = say("{contents} at step {step}", contents=details[0], step=f"{suspect.counted_at_step:,}")
+    untraced = "" if holder else say("not traced") if suspect.stack is None else say("no Python frames")
+    return Row(
+        say("{size} per run", size=units.size(suspect.amount.grown_bytes / rerun.count)) if rerun else rate,
+        say("{total}, estimated", total=total) if suspect.is_estimate else total,
+        where,
+        phase=rerun.cell if rerun else phase_name(suspect.phase, say) if suspect.phase else "",
+        place=place(frame) if frame else untraced,
+        advice=_advice(suspect, say),
+        source=frame.source if frame else None,
+        stack=suspect.stack or (),
+        is_suspect=not (holder and holder.bound),
+        is_place_code=frame is not None,
+        holder=holder.path if holder else "",
+        contents=say.commas(details) or (say("no variable found") if suspect.was_searched else say("unknown")),
+        kept_at=place(kept_at) if kept_at else "",
+        kept_source=kept_at.source if kept_at else None,
+        kept_remark=_kept_remark(suspect.store_site, say) if suspect.store_site else "",
+    )
+
+
+def _kept_remark(store_site: StoreSite, say: Translator) -> str:
+    if not store_site.is_observed:
+        return say("likely, from the source")
+    return say("stored by {place}", place=place(store_site.library_frame)) if store_site.library_frame else ""
+
+
+def remainder_row(remainder: Remainder, say: Translator) -> Row:
+    name, meaning = _REMAINDERS[remainder.kind]
+    return Row(*_figures(remainder.amount, remainder.memory, remainder.process, say), "", say(name), say(meaning))
+
+
+def _figures(amount: Amount, memory: str, process: str, say: Translator) -> tuple[str, str, str]:
+    where = say("{memory}, {process}", memory=memory_name(memory, say), process=process_name(process, say))
+    rate = rate_of(amount, say) if amount.bytes_per_s else say("not growing")
+    return rate, say("{size} in all", size=units.size(amount.grown_bytes)), where
+
+
+def _advice(suspect: Suspect, say: Translator) -> str:
+    holder = suspect.holder
+    if holder is None:
+        return say(_advice_without_holder(suspect))
+    if not holder.bound:
+        return holder_words.advice(holder, suspect.items, say)
+    sentence = (
+        N_("Not a leak: it stops at {bound} items, about {size} from now.")
+        if suspect.to_come_bytes
+        else N_("Not a leak: it has reached its bound of {bound} items.")
+    )
+    bound = say(sentence, bound=f"{holder.bound:,}", size=units.size(suspect.to_come_bytes))
+    return say.join(bound, say(ONEDNN.advice) if holder.category == ONEDNN.name else None)
+
+
+def _advice_without_holder(suspect: Suspect) -> str:
+    if suspect.rerun:
+        return N_("Run %paddlemem top to see what is held, or restart the kernel.")
+    if suspect.process == "worker":
+        return N_("Look for a list or cache in the dataset or its transforms.")
+    if suspect.stack is None:
+        return _ADVICE_UNTRACED[suspect.memory]
+    if not suspect.stack:
+        return N_("A compiled graph or a native thread allocates it. Look for kept outputs or changing shapes.")
+    if suspect.was_searched:
+        return N_(
+            "No variable was found to hold it. It may be native memory, or held from C++, as a tensor's hooks are. "
+            "--native adds C++ frames to its stack."
+        )
+    if suspect.phase in _ADVICE_BY_PHASE:
+        return _ADVICE_BY_PHASE[suspect.phase]
+    if suspect.allocated_at:
+        return N_("Find what still refers to this line's result, and let go of it.")
+    return N_("It is allocated inside a library, on a thread that runs none of your code.")

@@ -1,1 +1,0 @@
-"""The run folder: the only contract between recording and reading. See docs/run-format.md."""

@@ -1,0 +1,62 @@
+import itertools
+
+from paddlemem.probe.allocations.schedule import Progress, Schedule, WorkerSchedule
+from tests.support import MIB
+
+
+def traced_seconds(level, seconds):
+    """When windows open, and their total length, in a run of ten steps a second."""
+    schedule, openings, traced_s, is_open = Schedule(), [], 0.0, False
+    for step in range(1, seconds * 10):
+        now = Progress(step / 10, step)
+        schedule.add_level(now.busy_s, level(now.busy_s))
+        schedule.refit(now.busy_s)
+        traced_s += is_open / 10
+        if is_open and schedule.is_window_full(now, needs_steps=True):
+            schedule.window_closed(now)
+            is_open = False
+        elif not is_open and schedule.wants_window_at_step(now):
+            schedule.window_opened(now)
+            openings.append(now.busy_s)
+            is_open = True
+    return openings, traced_s
+
+
+def test_a_healthy_run_is_traced_at_doubling_intervals_and_seldom_after_its_first_minute():
+    openings, traced_s = traced_seconds(lambda _: 100 * MIB, 1500)
+    assert openings[0] == 0.3
+    assert all(after >= 2 * before for before, after in itertools.pairwise(openings))
+    assert [at_s < 60 for at_s in openings if at_s < 1000] == [True] * (len(openings) - 1)
+    assert traced_s < 8
+
+
+def test_growth_that_starts_late_is_traced_before_the_next_routine_window():
+    healthy, _ = traced_seconds(lambda _: 100 * MIB, 660)
+    leaking, _ = traced_seconds(lambda at_s: int(MIB * (100 + max(at_s - 600, 0))), 660)
+    assert healthy[-1] < 600 < leaking[-1]
+
+
+def test_only_evaluations_that_follow_one_that_kept_memory_are_traced():
+    def traced(kept_bytes):
+        schedule, found = Schedule(), []
+        for count in range(1, 11):
+            schedule.step_ended(100 * MIB + count * kept_bytes)
+            found += [count] * schedule.wants_window_for_span("evaluation")
+            schedule.span_ended("evaluation")
+        return found
+
+    assert (traced(10 * MIB), traced(0)) == ([2, 3, 5, 9], [])
+
+
+def test_a_worker_is_traced_each_time_that_its_growth_doubles():
+    def traced(kept_bytes):
+        schedule, found = WorkerSchedule(), []
+        for batch in range(1, 40):
+            schedule.grown_bytes, now = batch * kept_bytes, Progress(batch, batch)
+            if schedule.wants_window_at_step(now):
+                found.append(batch)
+                schedule.window_opened(now)
+                schedule.window_closed(now)
+        return found
+
+    assert (traced(MIB // 4), traced(0)) == ([8, 16, 32], [])
