@@ -10,23 +10,24 @@ from paddlemem.analysis.devices.advice import peaks_and_advice
 from paddlemem.analysis.devices.replay import Replays
 from paddlemem.analysis.devices.unusable import has_unjudged_device, with_usable_counters
 from paddlemem.analysis.devices.usage import contention, device_notes, devices_of
-from paddlemem.analysis.findings import Findings
+from paddlemem.analysis.findings import Findings, LargeHolder, Remainder
 from paddlemem.analysis.leaks import traced
 from paddlemem.analysis.leaks.account import Account
-from paddlemem.analysis.leaks.pipeline import Judgement, judge, outcome_of_run
+from paddlemem.analysis.leaks.pipeline import Judgement, judge, outcome_of_run, unless_idle
 from paddlemem.analysis.leaks.reruns import rerun_suspects
 from paddlemem.analysis.leaks.rise import rise_of, rise_of_reruns
 from paddlemem.analysis.leaks.segments import steps_of
-from paddlemem.analysis.leaks.series import leading_process
+from paddlemem.analysis.leaks.series import leading_process, steps_of_run
 from paddlemem.analysis.leaks.verdict import Outcome
 from paddlemem.analysis.privacy import presentable
 from paddlemem.analysis.ranks import merged_across_ranks, ranks_of
+from paddlemem.analysis.savings import savings_of
 from paddlemem.analysis.timeline import timeline
 from paddlemem.analysis.unprobed import unclaimed_gpus, with_unprobed_root
 from paddlemem.core.run.reader import ProcessLog, Run
 from paddlemem.core.run.records import Note, TypesGrew
 from paddlemem.core.run.thinning import total_pss_bytes
-from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, MIN_POINTS, RESIDENT_NOISE_BYTES
+from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, MIN_POINTS, MOST_SUSPECTS, RESIDENT_NOISE_BYTES
 
 # Few enough for a saved notebook; the report asks for more.
 CHART_POINTS = 240
@@ -39,6 +40,7 @@ def analyse(
     leader, judgements, devices = leading_process(run), judge(run), devices_of(run)
     reruns = merged_across_ranks(rerun_suspects(run))
     outcome = outcome_of_run(judgements, reruns, leader, is_over=run.ending is not None)
+    outcome = unless_idle(outcome, run, leader)
     if outcome.verdict == "stable" and has_unjudged_device(run):
         outcome = Outcome("inconclusive", "device_unknown")
     is_about_reruns = outcome.reason in ("rerun", "rerun_unsure")
@@ -62,11 +64,11 @@ def analyse(
         versions=_versions(run, leader),
         verdict=outcome.verdict,
         reason=outcome.reason,
-        steps=(steps_of(leader) or None) if leader else None,
+        steps=(steps_of_run(run, leader) or None) if leader else None,
         rise=rise_of_reruns(reruns) if is_about_reruns else rise_of(run, judgements, devices),
         suspects=tuple(reruns if is_about_reruns else merged_across_ranks(s for a in accounts for s in a.suspects)),
         bounded=tuple(merged_across_ranks(bounded)),
-        remainders=tuple(remainder for account in accounts for remainder in account.remainders),
+        remainders=_remainders(accounts),
         ranks=ranks_of(run, judgements),
         snapshots=tuple(log.snapshots[-1] for log in run.processes if log.snapshots),
         limit_bytes=run.samples[-1].limit_bytes if run.samples else None,
@@ -90,6 +92,10 @@ def analyse(
         cost=leader.cost if leader else None,
         needs=outcome.needs,
         types=None if is_about_reruns else _types(judgements),
+        step_source=leader.readings[-1].step_source if leader else None,
+        is_attached=bool(run.manifest.attached_pids),
+        savings=savings_of(run, judgements),
+        largest=_largest(run),
     )
     post_mortem = post_mortem_of(run, leader, findings)
     if post_mortem and share:
@@ -115,6 +121,21 @@ def _types(judgements: Sequence[Judgement]) -> TypesGrew | None:
     return next((log.types for log in logs if log.types and log.types.types), None)
 
 
+def _remainders(accounts: Sequence[Account]) -> tuple[Remainder, ...]:
+    """Those of one kind in like processes are one row."""
+    rows: dict[object, Remainder] = {}
+    for each in (remainder for account in accounts for remainder in account.remainders):
+        key = (each.kind, each.process, each.memory)
+        rows[key] = replace(each, amount=each.amount + rows[key].amount) if key in rows else each
+    return tuple(rows.values())
+
+
+def _largest(run: Run) -> tuple[LargeHolder, ...]:
+    logs = [(log.pid, log.largest) for log in run.processes if log.largest]
+    rows = [LargeHolder(*row, pid if len(logs) > 1 else None) for pid, largest in logs for row in largest.holders]
+    return tuple(sorted(rows, key=lambda row: -sum(row.size.bytes_by_place.values()))[:MOST_SUSPECTS])
+
+
 def _versions(run: Run, leader: ProcessLog | None) -> dict[str, str]:
     found = {"python": leader.python, "paddle": leader.paddle} if leader else {}
     return {**{name: version for name, version in found.items() if version}, **run.manifest.versions}
@@ -131,7 +152,7 @@ def _notes(run: Run, may_lack_a_holder: bool) -> tuple[Note, ...]:
     if may_lack_a_holder and any(log.snapshots[-1].was_cut_short for log in run.processes if log.snapshots):
         notes.append(Note(0, "cut_short"))
     if run.manifest.watched_pid:
-        notes.append(Note(0, "watched"))
+        notes += [] if run.manifest.attached_pids else [Note(0, "watched", str(run.manifest.watched_pid))]
         notes += [Note(0, "card_not_ours")] if unclaimed_gpus(run) else []
         notes += [Note(0, "status_unknown")] if run.ending and run.ending.how == "gone" else []
     elif not any(steps_of(log) for log in run.processes) and _has_unprobed_program(run):

@@ -13,13 +13,16 @@ from paddlemem.core.run.records import (
     GpuProcess,
     HeapSnapshotTaken,
     Holder,
+    HolderSize,
     Leftovers,
     LimitSource,
+    NativeFrame,
     Note,
     OpPhase,
     PhaseSpan,
     PhaseTotal,
     Role,
+    StepSource,
     StoreSite,
     ThreadStack,
     TypesGrew,
@@ -41,6 +44,8 @@ LINES_OF: dict[Memory, tuple[LineKind, ...]] = {
     "device": ("allocated", "run"),
     "shm": ("shm",),
 }
+# Without a web framework to count them, each `Predictor.run` stands for a request.
+REQUEST_SOURCES: tuple[StepSource, ...] = ("request", "predict")
 Use = Literal["parameters", "gradients", "optimizer", "activations", "other"]
 USES: tuple[Use, ...] = ("parameters", "gradients", "optimizer", "activations", "other")
 
@@ -50,19 +55,21 @@ class Amount:
     grown_bytes: int
     bytes_per_s: float
     bytes_per_step: float | None
+    is_by_request: bool = False  # its steps are a service's requests
 
     def share(self, part: float) -> "Amount":
         per_step = None if self.bytes_per_step is None else self.bytes_per_step * part
-        return Amount(round(self.grown_bytes * part), self.bytes_per_s * part, per_step)
+        return Amount(round(self.grown_bytes * part), self.bytes_per_s * part, per_step, self.is_by_request)
 
     def at_once(self, size_bytes: float) -> "Amount":
         """On the same axis, with no rate."""
-        return Amount(round(size_bytes), 0.0, None if self.bytes_per_step is None else 0.0)
+        return Amount(round(size_bytes), 0.0, None if self.bytes_per_step is None else 0.0, self.is_by_request)
 
     def __add__(self, other: "Amount") -> "Amount":
         ours, theirs = self.bytes_per_step, other.bytes_per_step
         per_step = None if ours is None or theirs is None else ours + theirs
-        return Amount(self.grown_bytes + other.grown_bytes, self.bytes_per_s + other.bytes_per_s, per_step)
+        per_s, is_by_request = self.bytes_per_s + other.bytes_per_s, self.is_by_request and other.is_by_request
+        return Amount(self.grown_bytes + other.grown_bytes, per_s, per_step, is_by_request)
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,9 @@ class Suspect:
     rerun: Rerun | None = None  # set if it grows from one run of a cell to the next
     counted_at_step: int | None = None  # given unless `items` is from the end
     is_estimate: bool = False  # its amount is an equal part of what several holders keep
+    held_bytes: int | None = None  # all that the holder had at its last heap snapshot, where that could be sized
+    native_frames: tuple[NativeFrame, ...] = ()  # below `stack`, outermost first; only where no variable holds it
+    pids: tuple[int, ...] = ()  # given where it is in some of the several processes that were attached to
 
     @property
     def kept_at(self) -> Frame | None:
@@ -107,6 +117,24 @@ class Suspect:
         """How much more a holder with a bound will take."""
         bound = self.holder.bound if self.holder else None
         return round(self.amount.grown_bytes * max(bound / self.items - 1, 0)) if bound and self.items else 0
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Memory that no variable of the user's holds, and that a remedy would return."""
+
+    cause: str  # render/words/savings.py has a sentence for each
+    size_bytes: int
+    count: int = 0
+
+
+@dataclass(frozen=True)
+class LargeHolder:
+    """One of the largest holders, whether or not it grows."""
+
+    holder: Holder
+    size: HolderSize
+    pid: int | None  # given where several processes were attached to
 
 
 @dataclass(frozen=True)
@@ -189,6 +217,7 @@ class Timeline:
     cells: tuple[CellMark, ...] = ()
     step_ends: tuple[tuple[float, int], ...] = ()  # enough of them to tell the step at any time
     is_by_step: bool = False  # its times are step numbers, as in an overlay of two runs
+    is_by_request: bool = False  # its steps are a service's requests
 
 
 @dataclass(frozen=True)
@@ -330,6 +359,14 @@ class Findings:
     cost: Cost | None = None  # to the process that trains
     needs: Needs | None = None
     types: TypesGrew | None = None  # given where holders do not explain the growth
+    step_source: StepSource | None = None
+    is_attached: bool = False
+    savings: tuple[Saving, ...] = ()
+    largest: tuple[LargeHolder, ...] = ()
+
+    @property
+    def is_by_request(self) -> bool:
+        return self.step_source in REQUEST_SOURCES
 
     @property
     def has_failed(self) -> bool:

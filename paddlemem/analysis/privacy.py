@@ -7,7 +7,16 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from paddlemem.core.run.reader import Run
-from paddlemem.core.run.records import Failure, Frame, GpuSample, HeapWindow, Holder, OpWindow, ThreadStack
+from paddlemem.core.run.records import (
+    Failure,
+    Frame,
+    GpuSample,
+    HeapWindow,
+    Holder,
+    LargestHolders,
+    OpWindow,
+    ThreadStack,
+)
 
 W = TypeVar("W", HeapWindow, OpWindow, Failure, ThreadStack)
 
@@ -23,6 +32,7 @@ def presentable(run: Run, share: bool) -> Run:
         replace(
             log,
             holders={number: _holder(holder, directory, share) for number, holder in log.holders.items()},
+            largest=log.largest and _largest(log.largest, directory, share),
             op_windows=[_with_frames(window, directory, share) for window in log.op_windows],
         )
         for log in run.processes
@@ -50,6 +60,10 @@ def presentable(run: Run, share: bool) -> Run:
 
 def _with_frames(window: W, directory: PurePath, share: bool) -> W:
     return replace(window, frames=tuple(_frame(frame, directory, share) for frame in window.frames))
+
+
+def _largest(largest: LargestHolders, directory: PurePath, share: bool) -> LargestHolders:
+    return replace(largest, holders=tuple((_holder(each, directory, share), size) for each, size in largest.holders))
 
 
 def _without_names(sample: GpuSample) -> GpuSample:

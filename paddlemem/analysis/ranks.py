@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from paddlemem.analysis import thresholds
 from paddlemem.analysis.findings import SEVERITY, Rank, Suspect
@@ -47,13 +48,16 @@ def _difference(rank: Rank, others: Sequence[Rank]) -> str | None:
 
 
 def merged_across_ranks(suspects: Iterable[Suspect]) -> list[Suspect]:
-    """Ranks run the same code, so the same leak in several is one row. Largest first."""
+    """Ranks and a server's workers run the same code, so the same leak in several is one row. Largest first."""
     rows: dict[object, Suspect] = {}
     for index, suspect in enumerate(suspects):
         where = suspect.holder.path if suspect.holder else suspect.allocated_at
-        key = (suspect.memory, suspect.process, where, suspect.kept_at) if suspect.ranks else index
+        key = (suspect.memory, suspect.process, where, suspect.kept_at) if suspect.ranks or suspect.pids else index
         if same := rows.get(key):
             ranks = tuple(sorted({*same.ranks, *suspect.ranks}))
-            suspect = replace(same, amount=same.amount + suspect.amount, ranks=ranks)
+            pids = tuple(sorted({*same.pids, *suspect.pids}))
+            held_bytes = (same.held_bytes or 0) + (suspect.held_bytes or 0) or None
+            whole: dict[str, Any] = {"held_bytes": held_bytes, "items": same.items + suspect.items * bool(pids)}
+            suspect = replace(same, amount=same.amount + suspect.amount, ranks=ranks, pids=pids, **whole)
         rows[key] = suspect
     return sorted(rows.values(), key=lambda suspect: -suspect.amount.grown_bytes)

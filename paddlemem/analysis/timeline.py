@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from paddlemem.analysis.devices.usage import Device
 from paddlemem.analysis.findings import Line, LineKind, Panel, Timeline
+from paddlemem.analysis.leaks.segments import serves_requests, steps_of
+from paddlemem.analysis.leaks.series import steps_of_run
 from paddlemem.analysis.unprobed import unclaimed_gpus
 from paddlemem.core.run.reader import ProcessLog, Run
 from paddlemem.core.run.thinning import total_pss_bytes
@@ -35,7 +37,10 @@ def timeline(run: Run, leader: ProcessLog | None, devices: Sequence[Device], mos
         panels.append(Panel(f"gpu:{gpu.index}", lines, gpu.total_bytes))
     spans = _spread(leader.spans, lambda span: span.start_s) if leader else ()
     cells, step_ends = _spread(run.cells, lambda cell: cell.at_s), _step_ends(leader)
-    return Timeline(tuple(panels), run.duration_s, _step_ticks(step_ends), spans, cells, step_ends)
+    is_by_request = leader is not None and serves_requests(leader)
+    # One worker's count is not the server's.
+    ticks = _step_ticks(step_ends) if leader and steps_of_run(run, leader) == steps_of(leader) else ()
+    return Timeline(tuple(panels), run.duration_s, ticks, spans, cells, step_ends, is_by_request=is_by_request)
 
 
 def _host_series(run: Run, leader: ProcessLog | None, rank_count: int) -> dict[tuple[LineKind, int | None], _Points]:

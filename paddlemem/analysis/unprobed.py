@@ -28,10 +28,14 @@ def with_unprobed_root(run: Run) -> Run:
 
 def unclaimed_gpus(run: Run) -> list[Gpu]:
     """Those in use, where the driver names none of a watched run's pids, as in many containers."""
-    if not (run.gpus and run.manifest.watched_pid) or _held_on_gpus(run):
+    if not (run.gpus and _is_watched(run)) or _held_on_gpus(run):
         return []
     visible = [match.gpu for match in visible_gpus(run.gpus.gpus, run.gpus.choice)]
     return [gpu for gpu in visible if any(map(_may_hold_us, run.gpu_samples.get(gpu.uuid, ())))]
+
+
+def _is_watched(run: Run) -> bool:
+    return bool(run.manifest.watched_pid) and not run.manifest.attached_pids
 
 
 def _may_hold_us(sample: GpuSample) -> bool:
@@ -42,7 +46,7 @@ def _may_hold_us(sample: GpuSample) -> bool:
 
 def _held_on_gpus(run: Run) -> dict[int, list[tuple[float, int]]]:
     """By the GPU's place in the list. Other runs leave this to their probes, which know Paddle's own counters."""
-    gpus = run.gpus.gpus if run.gpus and run.manifest.watched_pid else ()
+    gpus = run.gpus.gpus if run.gpus and _is_watched(run) else ()
     held = {
         index: [
             (sample.at_s, sum(process.used_bytes or 0 for process in sample.processes if process.is_ours))

@@ -17,7 +17,7 @@ from paddlemem.session.arguments import options_from
 from paddlemem.session.diff import Diff
 from paddlemem.session.live.screens import write_text
 from paddlemem.session.log_diagnosis import LogDiagnosis
-from paddlemem.session.profile import Profile, checked, open_profile
+from paddlemem.session.profile import Profile, bug_report_of, checked, open_profile
 
 
 def _run(arguments: Namespace) -> int:
@@ -33,11 +33,21 @@ def _demo(arguments: Namespace) -> int:
 def _watch(arguments: Namespace) -> None:
     from paddlemem.session.watch import watch
 
-    watch(arguments.pid, options_from(arguments))
+    watch(arguments.pid, options_from(arguments), arguments.duration)
+
+
+def _attach(arguments: Namespace) -> None:
+    from paddlemem.session.attach.command import attach
+
+    attach(arguments.pid, arguments.duration, options_from(arguments))
 
 
 def _report(arguments: Namespace) -> None:
-    _show(open_profile(arguments.folder, arguments.lang, arguments.share), arguments)
+    profile = open_profile(arguments.folder, arguments.lang, arguments.share)
+    if arguments.bug:
+        write_text(sys.stdout, bug_report_of(profile))
+    else:
+        _show(profile, arguments)
 
 
 def _diff(arguments: Namespace) -> None:
@@ -112,6 +122,7 @@ def _clean(arguments: Namespace) -> None:
 
 COMMANDS: dict[str, Callable[[Namespace], int | None]] = {
     "run": _run,
+    "attach": _attach,
     "watch": _watch,
     "report": _report,
     "diff": _diff,

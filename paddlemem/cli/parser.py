@@ -1,5 +1,8 @@
 """The commands and their flags."""
 
+import math
+from typing import Any
+
 from paddlemem.core.i18n import Translator
 from paddlemem.core.options import declarations
 from paddlemem.core.version import __version__
@@ -20,13 +23,17 @@ def parser(say: Translator) -> Parser:
     usage = say("paddlemem run [options] (script.py | -m module | -- command) [arguments]")
     add("run", say("profile a script, a module or any command"), usage=usage).add_options()
 
+    add("attach", say("find the leak in a Python process that is already running")).add_attach_arguments()
+
     watch = add("watch", say("record a process that is already running, from outside"))
     watch.add_argument("pid", metavar="PID", type=int, help=say("the process, which is left alone"))
+    watch.add_duration(math.inf)
     watch.add_options("output", "name", "limit", "view", "lang", "share")
 
     report = add("report", say("show a recorded run"))
     report.add_argument("folder", metavar="DIR", help=a_run)
-    _add_forms(report, say)
+    bug = say("print the text for a report of a native leak to the library's makers")
+    _add_forms(report, say).add_argument("--bug", action="store_true", help=bug)
 
     diff = add("diff", say("compare two recorded runs"))
     diff.add_argument("before", metavar="BEFORE", help=a_run)
@@ -70,8 +77,10 @@ def split_off_program(words: list[str]) -> tuple[list[str], list[str]]:
     return words[:index], words[index:]
 
 
-def _add_forms(command: Parser, say: Translator) -> None:
+def _add_forms(command: Parser, say: Translator) -> Any:
+    """Returns their group, of which only one may be given."""
     form = command.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help=say("print JSON"))
     form.add_argument("--html", metavar="FILE", help=say("write a page that opens offline"))
     command.add_options("lang", "share")
+    return form

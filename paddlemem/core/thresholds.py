@@ -4,6 +4,8 @@ MIB = 2**20
 
 # The in-use counters of a healthy loop drift by less than this.
 NEGLIGIBLE_BYTES = 4 * MIB
+# A holder's size is counted, and so does not drift.
+SMALLEST_HOLDER_RISE_BYTES = MIB // 4
 # Resident memory drifts more, since malloc keeps freed pages.
 RESIDENT_NOISE_BYTES = 16 * MIB
 # Fragmentation can grow by this much, over hundreds of steps, before it settles.

@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import inspect
 import threading
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
@@ -13,7 +14,7 @@ from paddlemem.heap.walk import Walk
 _FEWEST = 8
 # Each name makes the search for referrers longer.
 _MOST_NAMES = 16
-_THREAD_START = vars(threading.Thread)["_bootstrap"]
+_THREAD_START = inspect.getattr_static(threading.Thread, "_bootstrap")
 
 
 def held_by_native_code(walk: Walk) -> dict[str, list[Any]]:

@@ -1,11 +1,10 @@
 """Sizes the autograd graphs behind holders, by letting go of them in a copy of the process. No API gives their size."""
 
-import ctypes
 import gc
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from paddlemem.heap import forked_copy
+from paddlemem.heap import forked_copy, malloc
 from paddlemem.heap.classes import is_module_namespace
 from paddlemem.heap.paddle_objects import allocated_on_host
 from paddlemem.heap.tree import Node, bytes_by_place
@@ -13,10 +12,6 @@ from paddlemem.heap.walk import Walk
 
 # The program stands still for this long at most.
 _DEADLINE_S = 1.0
-
-
-class _Mallinfo(ctypes.Structure):
-    _fields_ = (("counters", ctypes.c_uint * 10),)
 
 
 def size_graphs(walk: Walk, holders: Sequence[Node]) -> list[int] | None:
@@ -33,10 +28,10 @@ def _let_go(walk: Walk, holders: Sequence[Node]) -> Iterator[int]:
     objects = walk.objects_by_node()
     for holder in holders:
         tensors = _graph_tensors(walk, holder, objects.get(id(holder), []))
-        heap_bytes, tensor_bytes = _heap_bytes(), allocated_on_host()
+        heap_bytes, tensor_bytes = malloc.used_bytes_wrapped(), allocated_on_host()
         forked_copy.call_on_each(walk.tensors.cls.detach_, tensors)  # their own data stays, and has been counted
         # The heap also has the graph's nodes, but its counters wrap at 4 GiB and are 0 under another malloc.
-        freed_bytes = max(ctypes.c_int(heap_bytes - _heap_bytes()).value, tensor_bytes - allocated_on_host(), 0)
+        freed_bytes = max(malloc.freed_since(heap_bytes), tensor_bytes - allocated_on_host(), 0)
         # Where the path itself goes through a sample, as `groups[*].losses` may, each owner stands for several.
         yield round(freed_bytes * holder.count / max(len(objects.get(id(holder), ())), 1))
 
@@ -57,11 +52,3 @@ def _graph_tensors(walk: Walk, holder: Node, starts: list[Any]) -> list[Any]:
                 if (node := walk.node_of(held)) is None or node.is_within(holder):
                     waiting.append(held)
     return tensors
-
-
-def _heap_bytes() -> int:
-    if not (mallinfo := getattr(forked_copy.LIBC, "mallinfo", None)):
-        return 0
-    mallinfo.restype = _Mallinfo
-    _, _, _, _, mapped_bytes, _, _, used_bytes, _, _ = mallinfo().counters
-    return int(mapped_bytes + used_bytes)

@@ -3,8 +3,6 @@
 `grad_fn` is never read: each reading leaks a reference, which keeps the whole graph alive for good.
 """
 
-import ctypes
-import functools
 import math
 import re
 import sys
@@ -12,14 +10,12 @@ from typing import Any, NamedTuple
 
 from paddlemem.core import proc
 from paddlemem.core.run.user_code import RawFrame
-from paddlemem.core.unpatched import os
-from paddlemem.heap.classes import instance_dict, module_file, module_namespace
+from paddlemem.heap.classes import instance_dict, module_namespace
 
 # The C++ side of a tensor, without its data.
 TENSOR_BYTES = 512
 _DEVICE = re.compile(r"(\w+:\d+)")
 _STACK_LINE = re.compile(r'File "(.+)", line (\d+), in (.+)')
-_PRIMITIVE_COUNT = "_ZN4dnnl4impl24get_primitive_cache_sizeEPi"
 
 
 class Storage(NamedTuple):
@@ -77,23 +73,3 @@ def program_ops(program: Any, base: Any) -> tuple[int, list[RawFrame]]:
         count, lines = len(ops), ops[-1].attr("op_callstack") if ops and ops[-1].has_attr("op_callstack") else []
     matches = filter(None, map(_STACK_LINE.search, lines))
     return count, [(match[3], match[1], int(match[2])) for match in matches]
-
-
-def onednn_cache() -> tuple[int, int] | None:
-    """The number of kernels that oneDNN has cached, one for each op and input shape, and the most that it will."""
-    size, capacity = ctypes.c_int(), ctypes.c_int()
-    if not (functions := _onednn_functions(module_file("paddle"))):
-        return None
-    for function, result in zip(functions, (size, capacity), strict=True):
-        function(ctypes.byref(result))
-    return size.value, capacity.value
-
-
-@functools.cache
-def _onednn_functions(paddle_file: str) -> tuple[Any, ...]:
-    path = os.path.join(os.path.dirname(paddle_file), "libs", "libdnnl.so.3")
-    try:
-        library = ctypes.PyDLL(path, os.RTLD_NOLOAD | os.RTLD_LAZY)
-        return library[_PRIMITIVE_COUNT], library["dnnl_get_primitive_cache_capacity"]
-    except (OSError, AttributeError):
-        return ()

@@ -16,7 +16,7 @@ from paddlemem.heap.classes import ClassFacts, class_namespace, instance_dict, m
 from paddlemem.heap.garbage import closing_attributes, find_garbage
 from paddlemem.heap.gil_hold import GilHold
 from paddlemem.heap.library_scan import LibraryName
-from paddlemem.heap.paddle_objects import onednn_cache
+from paddlemem.heap.onednn import onednn_cache
 from paddlemem.heap.paddle_threads import wait_for_ops_to_end
 from paddlemem.heap.sampling import spread
 from paddlemem.heap.tasks import Task, is_event_loop, unfinished_tasks, with_waiting_calls

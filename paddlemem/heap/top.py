@@ -18,7 +18,7 @@ _THOROUGH = Budget(objects=300_000, sample=20_000, seconds=8.0, searched=500_000
 _QUICK = Budget(objects=20_000, sample=200, seconds=2.0)
 # A variable is shown as the path to one of its parts, if that is nearly all of it.
 _MAIN_PART_SHARE = 0.9
-_SMALLEST_ROW_BYTES = 64 * 2**10
+_SMALLEST_ROW_BYTES, _SMALLEST_PART_BYTES = 64 * 2**10, 2**20
 _USUAL_GARBAGE_BYTES = 4 * 2**20
 
 
@@ -27,6 +27,21 @@ def top_holders(code: UserCode, most: int) -> Top:
     with HeapSnapshot(code, _THOROUGH, get_ident(), with_garbage=True) as snapshot:
         snapshot.take(with_callbacks=True)
         return _largest(snapshot, most)
+
+
+def largest_parts(snapshot: HeapSnapshot, most: int) -> list[tuple[Holder, HolderSize]]:
+    """A service often has one object that owns everything, so a variable gives way to its large attributes."""
+    large = [node for node in snapshot.nodes if total_bytes(node.total) >= _SMALLEST_PART_BYTES]
+
+    def parts_of(node: Node) -> list[Node]:
+        parts = [each for each in large if each.parent is node and each.step.how in ("attribute", "key", "inside")]
+        is_mostly_those = sum(total_bytes(part.total) for part in parts) >= _MAIN_PART_SHARE * total_bytes(node.total)
+        is_whole = not is_mostly_those or node.scope.kind == "cycle" or (node.facts and node.facts.family == "layer")
+        return [node] if is_whole else [inner for part in parts for inner in parts_of(part)]
+
+    found = [part for node in large if not node.parent and _is_worth_a_row(node) for part in parts_of(node)]
+    found.sort(key=lambda node: -total_bytes(node.total))
+    return [_row(number, node, node, snapshot) for number, node in enumerate(found[:most])]
 
 
 def stored_by_ipython(code: UserCode) -> dict[str, int]:
@@ -40,18 +55,15 @@ def _largest(snapshot: HeapSnapshot, most: int) -> Top:
     roots = [node for node in snapshot.nodes if not node.parent]
     roots.sort(key=lambda node: (not any(":" in place for place in node.total), -total_bytes(node.total)))
     shown = [node for node in roots if _is_worth_a_row(node)]
-    rows = []
-    for number, root in enumerate(shown[:most]):
-        node = _main_part(root, snapshot.nodes)
-        info = holder_info(node, snapshot)
-        holder = Holder(
-            number, info.path, info.function, info.kind, info.container, info.content, info.bound, False, ()
-        )
-        rows.append(
-            (holder, HolderSize(0, number, round(node.items), bytes_by_place(root.total), round(root.total["graph"])))
-        )
+    rows = [_row(n, _main_part(root, snapshot.nodes), root, snapshot) for n, root in enumerate(shown[:most])]
     taken = HeapSnapshotTaken(0, snapshot.walk.was_sampled, snapshot.walk.was_cut_short)
     return rows, HolderSize(0, 0, 0, _sum_by_place(roots), 0), taken
+
+
+def _row(number: int, named: Node, sized: Node, snapshot: HeapSnapshot) -> tuple[Holder, HolderSize]:
+    info = holder_info(named, snapshot)
+    holder = Holder(number, info.path, info.function, info.kind, info.container, info.content, info.bound, False, ())
+    return holder, HolderSize(0, number, round(named.items), bytes_by_place(sized.total), round(sized.total["graph"]))
 
 
 def _sum_by_place(roots: Iterable[Node]) -> dict[str, int]:

@@ -15,7 +15,7 @@ from paddlemem.core.unpatched import time
 from paddlemem.heap.classes import ClassFacts, facts_of
 from paddlemem.heap.paddle_objects import Storage, Tensors
 from paddlemem.heap.sampling import outliers, spread
-from paddlemem.heap.tree import ANY, Node, Scope, Step
+from paddlemem.heap.tree import ANY, Counts, Node, Scope, Step
 
 _DEEPEST = 14
 _MOST_CHILDREN = 200
@@ -58,6 +58,7 @@ class Walk:
         self.is_users = functools.cache(code.has)
         self.callable_classes: set[int] = set()  # the ids of the user's that have a `__call__`
         self.group_size = 1
+        self.tensor_bytes = Counts()  # by place
         self._by_step: dict[tuple[int, Step, str], Node] = {}
         self._queue: list[tuple[int, int, Node]] = []
         self._visiting: object = None
@@ -165,8 +166,10 @@ class Walk:
         if (first := self._storages.get(key)) is None:
             self._storages[key] = node, weight
             node.own[storage.place] += weight * storage.size_bytes
+            self.tensor_bytes[storage.place] += weight * storage.size_bytes
         elif first[1] > 1 and storage.visible_bytes < storage.size_bytes:
             first[0].own[storage.place] -= (first[1] - 1) * storage.size_bytes
+            self.tensor_bytes[storage.place] -= (first[1] - 1) * storage.size_bytes
             self._storages[key] = first[0], 1
         return first is None
 

@@ -17,6 +17,7 @@ from paddlemem.magic.rewriting import THIS_CELL, is_diagnosis, restore_first_lin
 from paddlemem.session.api import diagnose, diff
 from paddlemem.session.arguments import Parser, language_asked_in, options_from
 from paddlemem.session.diff import Diff
+from paddlemem.session.in_process import InProcessSession
 from paddlemem.session.live.screens import write_text
 from paddlemem.session.log_diagnosis import LogDiagnosis
 from paddlemem.session.profile import Profile
@@ -28,6 +29,7 @@ _USES = {
     "%paddlemem start [options]": N_("record across cells"),
     "%paddlemem stop": N_("finish that recording, and return its result"),
     "%paddlemem last": N_("return the latest result, also after the kernel has died"),
+    "%paddlemem attach PID": N_("find the leak in a Python process that is already running"),
     "%paddlemem diff BEFORE AFTER": N_("compare two run folders"),
     "%paddlemem top [N]": N_("show the N variables that hold the most memory now"),
     "%paddlemem top --types": N_("show objects by type, and their growth since the last call"),
@@ -94,6 +96,7 @@ class Magics:
             _NEXT_CELL: lambda: recording.await_cell(_options(flags[1:]), "".join(flags[:1])),
             "top": lambda: self._top(flags),
             "diagnose": lambda: _diagnose(flags, cell),
+            "attach": lambda: _attach(flags),
             "diff": lambda: _diff(flags),
             "doctor": lambda: _doctor(flags),
         }
@@ -101,7 +104,7 @@ class Magics:
         if act := (with_flags if flags else with_flags | bare).get(action):
             return act()
         raise PaddlememError(
-            "write start, stop, last, diff, top, free, diagnose or doctor after %paddlemem, "
+            "write start, stop, last, attach, diff, top, free, diagnose or doctor after %paddlemem, "
             "or put %%paddlemem on a cell's first line"
         )
 
@@ -150,6 +153,13 @@ def _diagnose(flags: list[str], cell: str | None) -> LogDiagnosis:
     if (arguments.log is None) == (cell is None):
         raise PaddlememError("paste a log below %%paddlemem diagnose, or name one: %paddlemem diagnose LOG")
     return diagnose(Path(arguments.log) if cell is None else cell, lang=arguments.lang)
+
+
+def _attach(flags: list[str]) -> None:
+    from paddlemem.session.attach.command import attach
+
+    arguments = _parser("%paddlemem attach", flags).add_attach_arguments().parse_args(flags)
+    InProcessSession.latest = attach(arguments.pid, arguments.duration, options_from(arguments), ["SIGINT"])
 
 
 def _diff(flags: list[str]) -> Diff:

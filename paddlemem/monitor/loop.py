@@ -60,6 +60,7 @@ class Monitor:
         self._journal = folder.journal(f"watcher-{os.getpid()}")
         self._reader = RunReader(folder, LIVE_DETAIL)
         self._tree = TreeSampler(self._root, folder.local, folder.now_s)
+        self._tree.separate_pids = frozenset(folder.manifest.attached_pids)
         limit = LimitReader(folder.manifest.limit_bytes, pid=folder.manifest.watched_pid)
         self._finishing = threading.Event()
         self._gpus = GpuSampler(folder, self._journal, self._tree.pids)
@@ -119,7 +120,7 @@ class Monitor:
             if has_local and not (has_local := self._folder.local.exists()):
                 self._note("local_deleted", "")
             run, age_s = self._reader.read(), self._folder.now_s()
-            self._tree.rank_pids = frozenset(log.pid for log in run.processes if log.rank)
+            self._tree.separate_pids |= {log.pid for log in run.processes if log.rank}
             self._gpus.logs = tuple(run.processes)
             if run.ending or is_orphaned or not self._folder.scratch.exists():
                 return run

@@ -14,6 +14,7 @@ from paddlemem.core.run.folder import Journal, RunFolder
 from paddlemem.core.run.limits import Limits
 from paddlemem.core.run.records import MachineSample, Note
 from paddlemem.core.run.thinning import SAMPLES, total_pss_bytes
+from paddlemem.core.work import WorkMeter
 from paddlemem.system.limit import LimitReader
 from paddlemem.system.process_tree import Spike, TreeSampler
 
@@ -61,9 +62,11 @@ class MachineSampler:
     ) -> None:
         self.device_capacity_bytes: int | None = None
         self._folder, self._tree, self._limit, self._before = folder, tree, limit, before
-        self._writer = SampleWriter(journal)
+        self._journal, self._writer = journal, SampleWriter(journal)
         self._costs_s = collections.deque([0.0], maxlen=5)
         self._is_short = False
+        # An attached probe does this itself, since only it can tell its own processor time from the program's.
+        self._work = WorkMeter() if folder.manifest.watched_pid and not folder.manifest.attached_pids else None
         self._last: MachineSample | None = None
 
     def sample(self) -> None:
@@ -77,6 +80,8 @@ class MachineSampler:
                 self._writer.add(_with_spike(self._last, max(self._tree.spikes), (self._last.at_s + at_s) / 2))
             self._last = MachineSample(at_s, groups, shm_bytes, limit.limit_bytes, limit.source, limit.available_bytes)
             self._writer.add(self._last)
+            if self._work and self._work.is_due(at_s) and (work := self._work.add(at_s, self._tree.processor_s())):
+                self._journal.add(work)
             if self._is_short != (limit.available_bytes < _SHORT_OF_MEMORY_BYTES):
                 self._is_short = not self._is_short
                 self._folder.set_short_of_memory(self._is_short)

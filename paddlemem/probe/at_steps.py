@@ -8,6 +8,7 @@ from paddlemem.core.budget import EARLY_S
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.records import Phase, PhaseSpan, RankFound
 from paddlemem.core.run.user_code import CellSource
+from paddlemem.core.unpatched import get_ident
 from paddlemem.probe import counters
 from paddlemem.probe.paddle.hooks import rank_in_job
 from paddlemem.probe.paddle.ops.windows import OpWindows
@@ -24,11 +25,15 @@ class AtSteps:
         self.resumed_s = -math.inf  # when the loop went on after our work at a step
         self._measure_at_s = 0.0
         self._is_after_span = False
+        self._measuring_thread: int | None = None
 
     def step_ended(self) -> None:
         state = self.state
         now_s = state.folder.now_s()
-        if now_s >= self._measure_at_s or self._needs_every_step():
+        # A service's threads end their steps at the same time.
+        thread, is_due = get_ident(), now_s >= self._measure_at_s or self._needs_every_step()
+        if is_due and self._measuring_thread in (None, thread):
+            self._measuring_thread = thread
             age_s = state.age().busy_s
             gap_s = _EARLY_MEASURING_GAP * age_s if age_s < EARLY_S else _STEADY_MEASURING_GAP_S
             self._measure_at_s = now_s + gap_s
@@ -37,6 +42,7 @@ class AtSteps:
                 with state.stores.ignoring_this_thread():
                     self._measure_step(now_s)
             finally:
+                self._measuring_thread = None
                 self.resumed_s = state.folder.now_s()
         if not self._needs_every_step():
             state.activity.watches_forward = state.recorder.device_bytes > 0
@@ -92,6 +98,7 @@ class AtSteps:
         if state.activity.steps > 1 and state.take_snapshot_if_due(resident, self._is_after_span):
             self._is_after_span = False
         self._is_after_span &= state.holders.is_on
+        state.measure_reclaimable()
         state.stores.step_ended(was_after_span)
         if state.windows:
             state.windows.schedule.step_ended(resident.anonymous_bytes or 0)

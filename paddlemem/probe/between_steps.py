@@ -65,6 +65,7 @@ class BetweenSteps:
         is_loop = clock.model_calls >= _LOOP_MODEL_CALLS or clock.busy_s >= _LOOP_S
         if is_stalled and is_loop and clock.is_working and self._takes_snapshots:
             state.take_snapshot_if_due(counters.resident())
+            state.measure_reclaimable()
         if is_stalled and not self.is_idle and now_s >= self._watch_at_s:
             self._watch_at_s = now_s + _WATCH_GAP_S
             state.stores.step_ended()

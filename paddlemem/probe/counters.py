@@ -1,8 +1,6 @@
 """The process's own counters and limits."""
 
-import ctypes
 import mmap
-import re
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,6 +9,7 @@ from paddlemem.core import files
 from paddlemem.core.budget import TimeShare
 from paddlemem.core.shared_memory import NamelessSharedMemory
 from paddlemem.core.unpatched import time
+from paddlemem.heap import malloc
 
 # Not on first use: loading a library deadlocks against a thread that is walking the loaded ones.
 try:
@@ -26,7 +25,6 @@ _DENSEST_UNTIL_S = 10.0
 _SMALL_OBJECT_BYTES = 32
 _HAS_PROC = bool(files.read_about_self("statm"))
 _shared_memory = NamelessSharedMemory()
-_HEAP_TOTAL = re.compile(rb'<(?:total|system) type="(fast|rest|mmap|current)"(?: count="\d+")? size="(\d+)"')
 
 
 class Resident(NamedTuple):
@@ -69,13 +67,10 @@ def _resident_without_proc() -> Resident:
 
 
 class HeapCounter:
-    """Bytes in use on the heap. It rises with a leak even while that only refills pages that were freed earlier.
-
-    Uses glibc's `malloc_info`, since `mallinfo` overflows and `mallinfo2` is missing before Ubuntu 21.04.
-    """
+    """Bytes in use on the heap. It rises with a leak even while that only refills pages that were freed earlier."""
 
     def __init__(self, now_s: Callable[[], float] = time.monotonic) -> None:
-        self._libc, self._now_s = _glibc(), now_s
+        self._libc, self._now_s = malloc.glibc(), now_s
         self._next_reading = 0.0
         self.free_bytes: int | None = None  # at the last reading
 
@@ -84,7 +79,7 @@ class HeapCounter:
         if self._libc is None or self._now_s() < self._next_reading:
             return None
         started = time.thread_time()
-        totals = _malloc_totals(self._libc)
+        totals = malloc.totals(self._libc)
         small_objects = sys.getallocatedblocks() * _SMALL_OBJECT_BYTES
         rest_s = _TIME_SHARE.rest_s(time.thread_time() - started, busy_s)
         self._next_reading = self._now_s() + rest_s * min(max(busy_s / _DENSEST_UNTIL_S, 0.1), 1)
@@ -92,28 +87,3 @@ class HeapCounter:
             return None  # another malloc, such as jemalloc, is in charge
         self.free_bytes = totals[b"fast"] + totals[b"rest"]
         return totals[b"current"] - self.free_bytes + totals[b"mmap"] + small_objects
-
-
-def _glibc() -> ctypes.CDLL | None:
-    try:
-        libc = ctypes.CDLL(None)
-    except (OSError, TypeError):  # Windows has no library of no name
-        return None
-    if not hasattr(libc, "malloc_info"):
-        return None
-    libc.open_memstream.restype = ctypes.c_void_p
-    return libc
-
-
-def _malloc_totals(libc: ctypes.CDLL) -> dict[bytes, int]:
-    text, size = ctypes.c_void_p(), ctypes.c_size_t()
-    stream = ctypes.c_void_p(libc.open_memstream(ctypes.byref(text), ctypes.byref(size)))
-    if not stream:
-        return {}
-    try:
-        libc.malloc_info(0, stream)
-    finally:
-        libc.fclose(stream)
-    report = ctypes.string_at(text, size.value)
-    libc.free(text)
-    return {kind: int(total) for kind, total in _HEAP_TOTAL.findall(report.rpartition(b"</heap>")[2])}

@@ -19,14 +19,16 @@ class GraphSchedule:
 
     def is_due(self, busy_s: float) -> bool:
         age_s = busy_s - self._origin_s
-        return age_s >= self._next_age_s and self._spent_s <= _FREE_S + _SHARE * age_s and self._has_memory_for_a_copy()
+        is_affordable = self._spent_s <= _FREE_S + _SHARE * age_s
+        return age_s >= self._next_age_s and is_affordable and has_memory_for_a_copy(self._folder)
 
     def measured(self, busy_s: float, cost_s: float, has_result: bool) -> None:
         self._spent_s += cost_s
         if has_result:
             self._next_age_s = _AGE_RATIO * (busy_s - self._origin_s)
 
-    def _has_memory_for_a_copy(self) -> bool:
-        """Even one that writes to every page."""
-        limits, resident_bytes = read_back(self._folder.limits, Limits), counters.resident_bytes()
-        return bool(limits and resident_bytes and limits.ceilings_bytes.get(str(os.getpid()), 0) >= 2 * resident_bytes)
+
+def has_memory_for_a_copy(folder: RunFolder) -> bool:
+    """Even one that writes to every page."""
+    limits, resident_bytes = read_back(folder.limits, Limits), counters.resident_bytes()
+    return bool(limits and resident_bytes and limits.ceilings_bytes.get(str(os.getpid()), 0) >= 2 * resident_bytes)

@@ -65,6 +65,7 @@ class Probe:
         if self._folder.manifest.holders:
             self._start_types(ErrorBoundary("types", self.state.note))
             self.state.stores.install(self._patches)
+        self._step_boundary.run(self.state.activity.requests.install, self._patches, self._step_boundary)
         self._patches.when_imported("paddle", lambda paddle: self._step_boundary.run(self._hook, paddle))
         self._reading_boundary.run(self.state.recorder.take_reading)
         self._disk_boundary.run(self._journal.flush)
@@ -85,6 +86,8 @@ class Probe:
         try:
             # After the last reading, so that a function's variables that are gone by now are no part of any trend.
             self.state.holders.take_last()
+            if self._folder.manifest.attached_pids:  # any other program has freed its memory by now
+                self.state.measure_reclaimable(is_last=True)
         finally:
             self._writer.stop()
 
@@ -119,6 +122,8 @@ class Probe:
         state = self.state
         state.windows = Windows(self._folder, Schedule(), state.progress, self._cells, state.note, state.stopwatch)
         state.windows.install(self._patches)
+        state.windows.is_training = lambda: state.activity.step_source == "update"
+        state.holders.heap_is_unexplained = state.windows.want_native_frames
 
     def _start_types(self, boundary: ErrorBoundary) -> None:
         if types := boundary.run(TypeGrowthRecorder, self._folder, self._journal):
@@ -128,6 +133,7 @@ class Probe:
         state = self.state
         self._journal.add(PaddleFound(self._folder.now_s(), str(paddle.__version__)))
         state.recorder.allocator = allocator = Allocator(paddle, self._folder.now_s, self._journal.add)
+        state.activity.predictors.read_allocated = allocator.allocated_bytes
         allocator.has_loader = lambda: state.activity.epochs > 0
         if not is_tested_paddle(str(paddle.__version__)):
             state.note("untested_paddle", str(paddle.__version__))
@@ -201,6 +207,9 @@ class Probe:
         self._crash_recorder.forked()
         if self.state.ops:
             self.state.ops.drop()
+        if self._folder.manifest.attached_pids:  # it may be a server's new worker, which nobody will detach from
+            self._patches.undo()
+            self._crash_recorder.undo_patches()
 
 
 def _within_what_is_tested(folder: RunFolder) -> RunFolder:

@@ -146,4 +146,6 @@ class Recorder:
         )
         self.device_bytes = sum(device.allocated_bytes for device in reading.devices)
         self._journal.add(reading)
+        if use := activity.predictors.news(at_s):
+            self._journal.add(use)
         return reading

@@ -25,8 +25,9 @@ _SURGE_SHARE, _SURGE_BYTES = 0.05, 16 * 2**20
 
 
 class SnapshotSchedule:
-    def __init__(self, origin: Progress = START, level_bytes: int = 0) -> None:
-        self._origin = origin
+    def __init__(self, origin: Progress = START, level_bytes: int = 0, expects_growth: bool = False) -> None:
+        """`expects_growth` is for a process that has grown for long, perhaps too slowly to show it soon."""
+        self._origin, self._expects_growth = origin, expects_growth
         self.level_bytes = level_bytes  # at the last heap snapshot
         self._floors = collections.deque[int](maxlen=_FLOORS_KEPT)
         self._troughs = collections.deque[int](maxlen=_FLOORS_KEPT)  # the lowest floor after each of those snapshots
@@ -50,6 +51,7 @@ class SnapshotSchedule:
         is_surge = level_bytes - self._highest_bytes >= max(_SURGE_SHARE * self._highest_bytes, _SURGE_BYTES)
         is_growing = is_surge or risen_bytes >= GROWN_BYTES
         is_urgent = is_growing and (is_after_span or now.steps > _STEP_RATIO * self._steps) if is_early else is_surge
+        is_growing |= is_early and self._expects_growth
         free_s, cost_share = _GROWING_COST if is_growing else _STABLE_COST
         # The free time is given out slowly, or a costly heap snapshot would use it all before the leak has shown.
         is_affordable = spent_s <= free_s * min(0.3 + busy_s / 6, 1) + cost_share * busy_s

@@ -2,7 +2,6 @@
 
 import gc
 import itertools
-import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable
@@ -10,15 +9,16 @@ from types import FrameType
 
 from paddlemem.core.error_boundary import ErrorBoundary
 from paddlemem.core.run.folder import Journal, RunFolder
-from paddlemem.core.run.records import HeapSnapshotTaken, Holder
+from paddlemem.core.run.records import HeapSnapshotTaken, Holder, LargestHolders
 from paddlemem.core.run.user_code import CellSource, RawFrame, UserCode
-from paddlemem.core.unpatched import get_ident
+from paddlemem.core.unpatched import allocate_lock, get_ident
 from paddlemem.heap import frames
 from paddlemem.heap.growth import Changes, GrowthTracker
 from paddlemem.heap.holder_info import HolderInfo
 from paddlemem.heap.library_scan import LibraryName, count_library_items
 from paddlemem.heap.snapshot import IN_WORKER, USUAL, HeapSnapshot
-from paddlemem.heap.tree import total_bytes
+from paddlemem.heap.top import largest_parts
+from paddlemem.heap.tree import Counts, total_bytes
 from paddlemem.probe import counters
 from paddlemem.probe.allocations.schedule import Progress
 from paddlemem.probe.graph_schedule import GraphSchedule
@@ -29,7 +29,7 @@ from paddlemem.probe.stopwatch import Stopwatch
 _LIBRARY_SCAN_COST = (0.6, 0.003)
 _MISSING_BYTES = 4 * 2**20
 _SCAN_AFTER_BYTES = 12 * 2**20
-_MOST_WATCHED = 8
+_MOST_WATCHED = _MOST_LISTED = 8
 _LEVELS_KEPT = 12
 # With padding and fragmentation, a process can grow by this many times what it keeps.
 _OVERHEAD_RATIO = 2.5
@@ -49,18 +49,21 @@ class SnapshotTaker:
         cells: Callable[[], dict[str, CellSource]],
         boundary: ErrorBoundary,
         stopwatch: Stopwatch,
+        user_thread: int | None = None,
     ) -> None:
         self._folder, self._journal, self._cells, self._boundary = folder, journal, cells, boundary
         self.holder_found: Callable[[Holder, HolderInfo], None] | None = None
         self.growth_is_unexplained: Callable[[float, int], None] | None = None  # given busy time and the level
-        self._user_thread = get_ident()
-        self._lock = threading.Lock()
+        self.heap_is_unexplained: Callable[[bool], None] | None = None  # given whether that is by far
+        self._user_thread, self._is_attached = user_thread or get_ident(), bool(folder.manifest.attached_pids)
+        self._lock = allocate_lock()
+        self._tensor_bytes = Counts()  # by place, at the last heap snapshot
         self._growth_tracker = GrowthTracker()
         self._loader_sites: list[tuple[weakref.ref[object], RawFrame]] = []  # where each iterator was made
         self._library_items: dict[LibraryName, int] = {}
         self._watched: list[LibraryName] = []
         self._has_garbage = self._has_callbacks = False
-        self._schedule, self._stopwatch = SnapshotSchedule(), stopwatch
+        self._schedule, self._stopwatch = SnapshotSchedule(expects_growth=self._is_attached), stopwatch
         self._graph_schedule = GraphSchedule(folder)
         self._aside_s = 0.0  # spent on work that has its own budget, and so is no part of a heap snapshot's cost
         self._count = self._scans = self._worker_bytes = self._batches = self._level_bytes = self._shm_bytes = 0
@@ -76,6 +79,10 @@ class SnapshotTaker:
         """Then it should wait for memray's window to close, in which it would take several times as long."""
         return self._last_cost_s > _COSTLY_S
 
+    def tensor_bytes(self, on_devices: bool) -> int:
+        """In the tensors that the last heap snapshot reached."""
+        return round(sum(size for place, size in self._tensor_bytes.items() if (":" in place) == on_devices))
+
     def loader_started(self, iterator: object, caller: FrameType) -> None:
         code = UserCode.of_this_process(self._cells())
         places = (code.in_its_cell(frames.place_of(frame)) for frame in reversed(frames.stack_of(caller)))
@@ -83,7 +90,8 @@ class SnapshotTaker:
             self._loader_sites = [*self._living_loaders(), (weakref.ref(iterator), site)]
 
     def restart_schedule(self, now: Progress) -> None:
-        self._schedule, self._spent_s = SnapshotSchedule(now, self._schedule.level_bytes), self._aside_s
+        self._schedule = SnapshotSchedule(now, self._schedule.level_bytes, self._is_attached)
+        self._spent_s = self._aside_s
         self._graph_schedule = GraphSchedule(self._folder, now.busy_s)
 
     def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False) -> None:
@@ -98,7 +106,7 @@ class SnapshotTaker:
 
     def take_last(self) -> None:
         """The holders have grown since the last heap snapshot, and the user knows how many items they should have."""
-        if self._growth_tracker.follows_any:
+        if self._growth_tracker.follows_any or self._is_attached:
             self._run_exclusively(self._count_followed)
 
     def take_in_worker(self, roots: dict[str, object], batches: int) -> None:
@@ -158,6 +166,9 @@ class SnapshotTaker:
             self._scan_libraries(code)
         with_garbage = is_after_cell or self._has_garbage or not gc.isenabled() or (scans and self._scans % 3 == 1)
         memory_is_missing = self._missing_bytes(_SIZING_SLACK) >= _MISSING_BYTES
+        is_in_no_holder = not self._growth_tracker.unsized_rose and self._count > _SNAPSHOTS_BEFORE_SCANNING
+        if memory_is_missing and is_in_no_holder and self.heap_is_unexplained:
+            self.heap_is_unexplained(is_unexplained)
         has_graphs = self._growth_tracker.has_unmeasured_graphs or (rises >= 2 and memory_is_missing)
         sizes_graphs = has_graphs and self._graph_schedule.is_due(busy_s)
         self._has_callbacks |= scans
@@ -166,6 +177,8 @@ class SnapshotTaker:
                 return []
             changes = self._read(snapshot, {}, memory_is_missing, rereads_code=is_after_cell)
             self._shm_bytes = round(sum(node.own["shm"] for node in snapshot.nodes))
+            if self._is_attached and not self._levels:
+                self._list_largest(snapshot)
             if sizes_graphs:
                 self._size_graphs(snapshot, busy_s, changes)
             self._has_callbacks = any(node.scope.kind == "callback" for node in snapshot.nodes)
@@ -179,7 +192,14 @@ class SnapshotTaker:
         with HeapSnapshot(code, USUAL, self._user_thread, self._has_garbage) as snapshot:
             if not snapshot.walk.tensors.are_readable:
                 return []
-            return [self._growth_tracker.count_followed(snapshot, self._fill(snapshot, {}))]
+            changes = self._growth_tracker.count_followed(snapshot, self._fill(snapshot, {}))
+            if self._is_attached:
+                self._list_largest(snapshot)
+        return [changes]
+
+    def _list_largest(self, snapshot: HeapSnapshot) -> None:
+        """What was filled before the probe came may never grow again."""
+        self._journal.add(LargestHolders(self._folder.now_s(), tuple(largest_parts(snapshot, _MOST_LISTED))))
 
     def _size_graphs(self, snapshot: HeapSnapshot, busy_s: float, changes: Changes) -> None:
         started = self._folder.now_s()
@@ -215,6 +235,7 @@ class SnapshotTaker:
         """Returns the time that stands for the heap snapshot."""
         at_s = round(self._folder.now_s(), 4)
         snapshot.take(self._watched, roots, self._has_callbacks)
+        self._tensor_bytes = snapshot.walk.tensor_bytes
         self._journal.add(
             HeapSnapshotTaken(at_s, snapshot.walk.was_sampled, snapshot.walk.was_cut_short, gc.isenabled())
         )

@@ -14,12 +14,11 @@ _LAYER_FILE = os.path.join("paddle", "nn", "layer", "layers.py")
 
 
 class UserThread:
-    """The thread that makes this object."""
+    """The thread that runs the program."""
 
-    def __init__(self) -> None:
-        self._id = get_ident()
-        self._imports_around_work = 0
-        self.is_working_here()
+    def __init__(self, ident: int) -> None:
+        self._id = ident
+        self._imports_around_work = sum(map(_is_import, _codes(sys._current_frames().get(ident))))
 
     def is_working_here(self) -> None:
         """A module may train while it is imported, so the imports that are under way now are not set-up."""

@@ -1,5 +1,6 @@
 """What a probe measures with. The loop's thread uses these parts at steps, and the probe's thread between them."""
 
+import threading
 from collections.abc import Callable
 
 from paddlemem.core.budget import RESTART_SCHEDULE_AFTER_S
@@ -7,7 +8,7 @@ from paddlemem.core.error_boundary import ErrorBoundary
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.records import Cost, Note, Reading
 from paddlemem.core.run.user_code import CellSource
-from paddlemem.core.unpatched import os
+from paddlemem.core.unpatched import get_ident, os
 from paddlemem.probe import counters, stacks
 from paddlemem.probe.allocations.schedule import START, Progress
 from paddlemem.probe.allocations.windows import Windows
@@ -15,6 +16,7 @@ from paddlemem.probe.busy_time import BusyClock
 from paddlemem.probe.oom_guard import OomGuard
 from paddlemem.probe.paddle.activity import Activity, Listener
 from paddlemem.probe.paddle.ops.windows import OpWindows
+from paddlemem.probe.reclaimable import ReclaimableRecorder
 from paddlemem.probe.recorder import Recorder
 from paddlemem.probe.snapshots import SnapshotTaker
 from paddlemem.probe.stopwatch import Stopwatch
@@ -30,11 +32,15 @@ class ProbeState:
         self.recorder = Recorder(self.journal, self.activity, self.clock, self.note)
         holders_boundary = ErrorBoundary("holders", self.note)
         holders_boundary.is_on = folder.manifest.holders
-        self.holders = SnapshotTaker(folder, self.journal, cells, holders_boundary, self.stopwatch)
+        # An attached probe is started from a thread of the injector's.
+        thread = (threading.main_thread().ident or 0) if folder.manifest.attached_pids else get_ident()
+        self.holders = SnapshotTaker(folder, self.journal, cells, holders_boundary, self.stopwatch, thread)
+        self._reclaimable = ReclaimableRecorder(folder, self.journal, self.stopwatch)
+        self._reclaimable_boundary = ErrorBoundary("reclaimable", self.note)
         self.stores = StoreWatcher(self.journal, cells, self.progress, self.note, self.stopwatch)
         self.holders.holder_found = self.stores.holder_found
         self.oom_guard = OomGuard(folder) if folder.manifest.guard else None
-        self.user_thread = stacks.UserThread()
+        self.user_thread = stacks.UserThread(thread)
         self.windows: Windows | None = None
         self.ops: OpWindows | None = None
         self._origin = START
@@ -76,6 +82,18 @@ class ProbeState:
         level_bytes = (resident.total_bytes or 0) - self.recorder.free_heap_bytes + self.recorder.device_bytes
         self.holders.take_if_due(self.progress(), level_bytes, is_after_span)
         return True
+
+    def measure_reclaimable(self, is_last: bool = False) -> None:
+        if self.holders.is_on and not self.is_memray_on():
+            self._reclaimable_boundary.run(self._measure_reclaimable, is_last)
+
+    def _measure_reclaimable(self, is_last: bool) -> None:
+        recorder, predictors = self.recorder, self.activity.predictors
+        self._reclaimable.measure_if_due(self.clock.busy_s, recorder.free_heap_bytes, is_last)
+        allocated_bytes = recorder.allocator.allocated_bytes() if is_last and recorder.allocator else None
+        if allocated_bytes and predictors.living:
+            in_variables = self.holders.tensor_bytes(on_devices=recorder.device_bytes > 0)
+            self._reclaimable.predictors_hold(allocated_bytes - in_variables, predictors.living)
 
     def write_totals(self) -> None:
         self.recorder.write_totals()

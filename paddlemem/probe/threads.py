@@ -1,14 +1,13 @@
 """paddlemem's own threads in the user's process, and the signals that are meant for the user's."""
 
 import contextlib
-import queue
 import signal
 import threading
-from _thread import allocate_lock, start_new_thread
+from _queue import SimpleQueue  # gevent replaces that of `queue`
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from paddlemem.core.unpatched import get_ident, os
+from paddlemem.core.unpatched import allocate_lock, get_ident, os, start_new_thread, time
 
 # Longer than any one piece of our work. What outlasts it is left to finish by itself.
 _LONGEST_JOIN_S = 10.0
@@ -44,8 +43,15 @@ class OwnThread(threading.Thread):
         if self.is_alive() and self._is_running.acquire(timeout=timeout or _LONGEST_JOIN_S):
             self._is_running.release()
 
+    def processor_s(self) -> float:
+        """While it is running, and where the system tells."""
+        with contextlib.suppress(OSError):
+            return time.clock_gettime(self._clock) if self._clock else 0.0
+        return 0.0
+
     def _main(self) -> None:
         self._ident = get_ident()
+        self._clock = time.pthread_getcpuclockid(self._ident) if hasattr(time, "pthread_getcpuclockid") else None
         running[self._ident] = self
         try:
             self._work()
@@ -112,7 +118,7 @@ class HelperThread:
     """memray cuts the outer frames from stacks, and hangs after an interrupt, when the user's thread switches it."""
 
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], object], threading.Lock] | None] = queue.SimpleQueue()
+        self._jobs: SimpleQueue[tuple[Callable[[], object], threading.Lock] | None] = SimpleQueue()
         self._thread, self._is_stopped = OwnThread("tracker", self._serve), False
         self._thread.start()
 

@@ -10,15 +10,17 @@ from paddlemem.analysis.findings import (
     DeviceUse,
     Findings,
     Forecast,
+    LargeHolder,
     NoGradAdvice,
     OpRow,
     StepPeak,
     Suspect,
 )
 from paddlemem.core.i18n import Translator
-from paddlemem.core.run.records import Frame, HeapSnapshotTaken
+from paddlemem.core.run.records import Frame, HeapSnapshotTaken, NativeFrame
 from paddlemem.crashlog.diagnosis import Diagnosis
 from paddlemem.render.words.crash import Crash, explain_log
+from paddlemem.render.words.native import allocating_frame, op_in
 from paddlemem.render.words.run import put_into_words
 
 FORMAT = 1
@@ -34,6 +36,7 @@ def as_json(findings: Findings, say: Translator) -> dict[str, Any]:
         "verdict": findings.verdict,
         "summary": words.headline,
         "steps": findings.steps,
+        "step_unit": None if not findings.steps else "request" if findings.is_by_request else "step",
         "duration_s": round(findings.duration_s, 3),
         "growth": rise and {"memory": rise.memory, "phase": rise.phase, **_amount(rise.amount)},
         "forecast": _forecast(rise.forecast) if rise and rise.forecast else None,
@@ -43,6 +46,11 @@ def as_json(findings: Findings, say: Translator) -> dict[str, Any]:
         "unexplained_bytes": unexplained_bytes if rise else None,
         "types": findings.types
         and [{"type": t.name, "count": t.count, "grown_bytes": t.size_bytes} for t in findings.types.types],
+        "savings": [
+            {"cause": each.cause, "saved_bytes": each.size_bytes, "count": each.count or None}
+            for each in findings.savings
+        ],
+        "largest": list(map(_large_holder, findings.largest)) if findings.is_attached else None,
         "peak_bytes": findings.peak_bytes,
         "limit_bytes": findings.limit_bytes,
         "limit_source": findings.limit_source,
@@ -80,6 +88,8 @@ def suspect_as_json(suspect: Suspect) -> dict[str, Any]:
         "holder": (holder and holder.path) or None,
         "local_of": (holder and holder.function) or None,
         "items": suspect.items or None,
+        "held_bytes": suspect.held_bytes,
+        "pids": list(suspect.pids),
         "bound": holder and holder.bound,
         "ranks": list(suspect.ranks),
         "cell": suspect.rerun and suspect.rerun.cell,
@@ -88,7 +98,22 @@ def suspect_as_json(suspect: Suspect) -> dict[str, Any]:
         "kept_at_in_library": store_site and store_site.library_frame and _place(store_site.library_frame),
         "allocated_at": suspect.allocated_at and _place(suspect.allocated_at),
         "stack": None if stack is None else _stack(stack),
+        "native": _native(suspect.native_frames) if suspect.native_frames else None,
     }
+
+
+def _native(frames: Sequence[NativeFrame]) -> dict[str, Any]:
+    def named(frame: NativeFrame) -> dict[str, str | None]:
+        return {"library": frame.library or None, "function": frame.function or None}
+
+    allocating = {**named(allocating_frame(frames)), "library": frames[-1].library or None}
+    return {**allocating, "op": op_in(frames), "stack": list(map(named, frames))}
+
+
+def _large_holder(row: LargeHolder) -> dict[str, Any]:
+    holder, size = row.holder, row.size
+    named = {"holder": holder.path, "kind": holder.category, "local_of": holder.function or None, "pid": row.pid}
+    return {**named, "items": size.items or None, "held_bytes": sum(size.bytes_by_place.values())}
 
 
 def _device(device: DeviceUse) -> dict[str, Any]:

@@ -42,9 +42,10 @@ def render_whole(findings: Findings, say: Translator) -> str:
     blocks = [crash_text(words.crash, with_all_stacks=True)] if words.crash else []
     blocks += _summary_blocks(findings, words, say)
     for row in words.rows:
-        if row.stack:
+        if row.stack or row.native_stack:
             frames = [f"  {place(f)} {f.function}" + (f"\n      {f.source}" if f.source else "") for f in row.stack]
-            blocks.append("\n".join([f"{say('Stack, outermost first')}: {row.place}", *frames]))
+            native = [f"  {line}" for line in row.native_stack]
+            blocks.append("\n".join([f"{say('Stack, outermost first')}: {row.place}", *frames, *native]))
     blocks += map(section_text, (*words.gpus, *words.steps))
     if words.peak_lines:
         blocks.append(
@@ -88,7 +89,8 @@ def _summary_blocks(findings: Findings, words: Wording, say: Translator) -> list
         words.footnote,
         section_text(words.types) if words.types else "",
         ranks,
-        "\n".join(words.advice),
+        "\n".join([*words.savings, *words.advice]),
+        section_text(words.largest) if words.largest else "",
     ]
 
 

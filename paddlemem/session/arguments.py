@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -9,6 +10,9 @@ from typing import Any, NoReturn
 from paddlemem.core.errors import PaddlememError
 from paddlemem.core.i18n import LANGUAGES, N_, Translator, default_language
 from paddlemem.core.options import Options, declarations
+
+ATTACH_DURATION_S = 60.0
+ATTACH_OPTIONS = ("output", "name", "limit", "view", "lang", "lines", "holders", "native", "keep_captures", "share")
 
 # Listed so that the catalogue has them. Python's versions differ in which they use.
 _ARGPARSE_MESSAGES = (
@@ -55,6 +59,19 @@ class Parser(argparse.ArgumentParser):
             self.add_argument(*option.flags, dest=option.name, default=option.default, help=text, **settings)
         return self
 
+    def add_attach_arguments(self) -> "Parser":
+        say = self.say
+        self.add_argument(
+            "pid", metavar="PID", type=int, help=say("a Python process, or the master of a server's workers")
+        )
+        self.add_duration(ATTACH_DURATION_S)
+        return self.add_options(*ATTACH_OPTIONS)
+
+    def add_duration(self, default_s: float) -> None:
+        default = f"{default_s:g}" if math.isfinite(default_s) else self.say("until Ctrl-C")
+        text = self.say("{help} (default: {default})", help=self.say("how long to record"), default=default)
+        self.add_argument("--duration", metavar="SECONDS", type=_seconds, default=default_s, help=text)
+
     def parse_args(self, *args: Any, **kwargs: Any) -> Any:
         with self._translating():
             return super().parse_args(*args, **kwargs)
@@ -76,6 +93,13 @@ class Parser(argparse.ArgumentParser):
             yield
         finally:
             names["_"] = usual
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (seconds := float(text.removesuffix("s"))) < math.inf:
+            return seconds
+    raise PaddlememError("--duration takes a number of seconds above 0, not {given!r}", given=text)
 
 
 def options_from(arguments: argparse.Namespace) -> Options:

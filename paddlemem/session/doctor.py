@@ -20,6 +20,7 @@ from paddlemem.probe.paddle.ops.idle_threads import can_see_threads
 from paddlemem.render.terminal import join_blocks, text_table
 from paddlemem.render.words import units
 from paddlemem.render.words.names import limit_name
+from paddlemem.session.attach.checks import obstacle_on_this_machine
 from paddlemem.system import installation
 from paddlemem.system.limit import LimitReader
 from paddlemem.system.nvml import Nvml
@@ -146,6 +147,12 @@ def _crashes(say: Translator) -> _Finding:
     )
 
 
+def _attach(say: Translator) -> _Finding:
+    if obstacle := obstacle_on_this_machine():
+        return "no", obstacle.in_language(say.lang)
+    return "yes", say("It worked on a trial process.")
+
+
 def _widget(say: Translator) -> _Finding:
     if cause := _why_not_importable("paddlemem.session.live.widget"):
         return "partly", say("anywidget cannot be loaded ({cause}). A live image is shown instead.", cause=cause)
@@ -200,6 +207,7 @@ _CHECKS: dict[str, Callable[[Translator], _Finding]] = {
     N_("NVIDIA GPUs"): _gpus,
     N_("Shared memory"): _shared_memory,
     N_("Crashes"): _crashes,
+    N_("Attaching"): _attach,
     N_("Live Plotly chart"): _widget,
     N_("JupyterLab panel"): _lab,
     N_("Run folder"): _folder,

@@ -42,7 +42,7 @@ class InProcessSession(Session):
             if Probe.active:
                 Probe.active.stop()  # an outer run's, which makes way for the one that was asked for here
             self._probe = Probe(self.folder, "main", cell_sources)
-            ErrorBoundary("readings", self._note).run(self._probe.start)
+            ErrorBoundary("readings", self.note).run(self._probe.start)
             self.warn_if_gpu_is_occupied()
         except KeyboardInterrupt as interrupt:
             self.stop(interrupt)

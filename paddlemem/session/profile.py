@@ -173,6 +173,12 @@ def cell_output_of(profile: Profile) -> Rendered:
     return render_cell_output(profile._findings(), profile._lang, report)
 
 
+def bug_report_of(profile: Profile) -> str:
+    from paddlemem.render.bug_report import render_bug_report
+
+    return render_bug_report(findings_of(profile, share=True), Translator(profile._lang))
+
+
 def findings_of(profile: Profile, share: bool) -> "Findings":
     return profile._findings() if share == profile._share else profile._analysed(share)
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from paddlemem.core import files
 from paddlemem.core.error_boundary import ErrorBoundary
+from paddlemem.core.i18n import Phrase
 from paddlemem.core.options import Options, choose_language
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.owner import this_process
@@ -28,7 +29,12 @@ class Session:
     """The folder, the monitor and the view. The probe is in whichever process is the root."""
 
     def __init__(
-        self, options: Options, default_name: str, command: Sequence[str] = (), watched_pid: int | None = None
+        self,
+        options: Options,
+        default_name: str,
+        command: Sequence[str] = (),
+        watched_pid: int | None = None,
+        attached_pids: Sequence[int] = (),
     ) -> None:
         manifest = Manifest(
             format=FORMAT,
@@ -46,19 +52,20 @@ class Session:
             kernel=kernel_id(current_shell()),
             cell=cell_id(current_shell()),
             watched_pid=watched_pid,
+            attached_pids=tuple(attached_pids),
             **options.recorded,
         )
         self.folder = RunFolder.create(options.output, manifest)
         self.folder.make_local()
         self.profile = Profile([self.folder], options.view)
         self._journal = self.folder.journal("owner")
-        self._view = LiveView(self.folder, options.view, self._note)
+        self._view = LiveView(self.folder, options.view, self.note)
         self._monitor: MonitorProcess | None = None
         self._has_ended = self._is_ending_written = False
 
     def start_monitoring(self, root_pid: int | None) -> None:
         """Returns once the machine has been looked at. A root that is yet to be started is named to `follow`."""
-        ErrorBoundary("sampling", self._note).run(self._start_monitor, root_pid)
+        ErrorBoundary("sampling", self.note).run(self._start_monitor, root_pid)
         self._view.start()
 
     def follow(self, root_pid: int) -> None:
@@ -72,7 +79,10 @@ class Session:
         shutil.rmtree(self.folder.path)
 
     def warn_if_gpu_is_occupied(self) -> None:
-        ErrorBoundary("cards", self._note).run(self._view.warn_of_contention)
+        ErrorBoundary("cards", self.note).run(self._view.warn_of_contention)
+
+    def tell(self, sentence: Phrase) -> None:
+        self._view.tell(sentence)
 
     def mark_cell(self, label: str, identity: str = "", digest: str = "") -> None:
         self._journal.write(CellMark(self.folder.now_s(), label, identity, digest))
@@ -88,7 +98,7 @@ class Session:
         """Waits for the report and shows the result."""
         try:
             if self._is_ending_written:
-                ErrorBoundary("writing", self._note).run(self._wait_for_report)
+                ErrorBoundary("writing", self.note).run(self._wait_for_report)
         finally:
             self._view.stop()
         if not self._is_ending_written:
@@ -104,7 +114,7 @@ class Session:
 
     def _wait_for_report(self) -> None:
         if self._wait_for_monitor() and self.folder.scratch.exists():
-            self._note("watcher_died", "")
+            self.note("watcher_died", "")
             self._start_monitor(os.getpid())
             self._wait_for_monitor()
 
@@ -118,7 +128,7 @@ class Session:
             self._monitor.kill()
         self.folder.remove_working_files()
 
-    def _note(self, reason: str, detail: str) -> None:
+    def note(self, reason: str, detail: str) -> None:
         if not self._journal.write(Note(self.folder.now_s(), reason, detail)):
             self._view.tell_fault(reason, detail)
 

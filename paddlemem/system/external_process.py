@@ -1,6 +1,7 @@
 """A process that paddlemem did not start, and so cannot wait for."""
 
 import contextlib
+import itertools
 import os
 import select
 import struct
@@ -19,16 +20,18 @@ _PIDFD_INFO = struct.Struct("Q52xi")  # what is filled in, and the status
 
 
 class ExternalProcess:
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, must_be_readable: bool = True) -> None:
         self._handle = ProcessHandle(pid if 0 < pid < 2**31 and pid != os.getpid() else None)
         if not (self._handle.process and self._handle.is_alive()):
             raise PaddlememError("no process has the id {pid}", pid=pid)
         self._process = self._handle.process
         try:
-            self._process.memory_full_info()
+            if must_be_readable:
+                self._process.memory_full_info()
             self.command = tuple(self._process.cmdline())
-            scripts = (PurePath(word).stem for word in self.command if word.endswith(".py"))
-            self.name = next(scripts, None) or self._process.name()
+            scripts = [PurePath(word).stem for word in self.command if word.endswith(".py")]
+            modules = [word for flag, word in itertools.pairwise(self.command) if flag == "-m"]
+            self.name = [*scripts, *modules, self._process.name()][0]
         except psutil.AccessDenied:
             raise PaddlememError("process {pid} is another user's; watch it as that user", pid=pid) from None
         except psutil.Error:

@@ -118,7 +118,7 @@ class TreeSampler:
         self._shares_shifted = False
         self._started = self._now_s()
         self._shm_bytes: int | None = None
-        self.rank_pids: frozenset[int] = frozenset()  # these may have been started like workers, and are none
+        self.separate_pids: frozenset[int] = frozenset()  # ranks and a server's workers, which are no loader's
         self.spikes: list[Spike] = []  # before the last sample
         self._next_shm_reading = 0.0
         self._copies: list[psutil.Process] = []  # at the last listing
@@ -143,7 +143,7 @@ class TreeSampler:
         self.spikes = []
         for process, member in self._members.items():
             with contextlib.suppress(psutil.Error):
-                if now - member.first_seen < _ROLE_SETTLES_AFTER_S or process.pid in self.rank_pids:
+                if now - member.first_seen < _ROLE_SETTLES_AFTER_S or process.pid in self.separate_pids:
                     member.role, member.group_pid = self._place(process)
                 resident = member.read_resident(process)
                 self.spikes += filter(None, [member.spike_before(resident)])
@@ -164,6 +164,14 @@ class TreeSampler:
     def pids(self) -> frozenset[int]:
         """Those of the last sample."""
         return frozenset(process.pid for process in self._members)
+
+    def processor_s(self) -> float:
+        """What the processes of the last sample have used, with their children that have ended."""
+        used_s = 0.0
+        for process in self._members:
+            with contextlib.suppress(psutil.Error):
+                used_s += sum(process.cpu_times()[:4])
+        return used_s
 
     def exit_codes(self) -> Iterator[tuple[int, int | None, int]]:
         """The pid, the parent if it is a worker, and the exit code of each process that has not been collected yet."""
@@ -211,7 +219,7 @@ class TreeSampler:
     def _place(self, process: psutil.Process) -> tuple[Role, int]:
         if process == self._root.process:
             return "main", process.pid
-        if process.pid in self.rank_pids:
+        if process.pid in self.separate_pids:
             return "child", process.pid
         parent, command = psutil.Process(process.ppid()), process.cmdline()
         if not command:

@@ -16,6 +16,7 @@ from paddlemem.analysis.leaks.rows import growing_holders
 from paddlemem.analysis.leaks.shapes import Shapes, rise_during
 from paddlemem.analysis.leaks.traced import Stack, user_frame
 from paddlemem.core.floor import interpolate, lowest_from_here
+from paddlemem.core.leak_kinds.predictors import NEW_PREDICTORS
 from paddlemem.core.run.reader import ProcessLog
 from paddlemem.core.run.records import MachineSample, StoreSite
 from paddlemem.core.thresholds import (
@@ -103,7 +104,7 @@ def _rose_only_in_a_jump(series: HolderSeries, growth: Growth) -> bool:
 
 
 def _full_row(series: HolderSeries, size_bytes: float, shapes: Shapes) -> Suspect:
-    amount = Amount(round(size_bytes), 0.0, 0.0 if shapes.segment.by_step else None)
+    amount = Amount(round(size_bytes), 0.0, 0.0 if shapes.segment.by_step else None, shapes.segment.is_by_request)
     held = Held(series.holder, last_count(series, shapes)[0], 0, False)
     return _row(amount, shapes, held, next(iter(likeliest_sites(series.holder)), None))
 
@@ -195,17 +196,21 @@ def _suspect(claim: Claim, amount: Amount, shapes: Shapes, growth: Growth) -> Su
         was_searched=len(snapshots) > MIN_SNAPSHOTS and not snapshots[-1].was_cut_short,
         is_estimate=claim.is_estimate,
     )
+    is_in_no_variable = row.was_searched if held is None else held.holder.category == NEW_PREDICTORS.name
+    if stack is not None and is_in_no_variable:
+        row = replace(row, native_frames=traced.native_frames_below(stack, shapes))
     return with_allocating_line(row, shapes) if shapes.series.memory == "device" else row
 
 
 def _row(amount: Amount, shapes: Shapes, held: Held | None, store_site: StoreSite | None) -> Suspect:
     rank = shapes.segment.log.rank
     row = Suspect(shapes.series.memory, shapes.series.process, amount, None, ranks=(rank.rank,) if rank else ())
+    if shapes.segment.is_one_of_several:
+        row = replace(row, pids=(shapes.segment.log.pid,))
     if held is None:
         return row
-    return replace(
-        row, holder=held.holder, items=held.items, counted_at_step=held.counted_at_step, store_site=store_site
-    )
+    row = replace(row, holder=held.holder, items=held.items, held_bytes=held.size_bytes)
+    return replace(row, counted_at_step=held.counted_at_step, store_site=store_site)
 
 
 def _fed_in_any_window(store_site: StoreSite, held: Held, shapes: Shapes, growth: Growth) -> Stack | None:

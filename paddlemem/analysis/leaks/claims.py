@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from paddlemem.analysis.leaks import traced
 from paddlemem.analysis.leaks.holders import Held
+from paddlemem.analysis.leaks.predictors import buffers_in, new_predictors_in
 from paddlemem.analysis.leaks.shapes import Shapes
 from paddlemem.analysis.leaks.traced import Line, Stack, user_frame
 from paddlemem.core.leak_kinds import kind_named
@@ -28,6 +29,7 @@ class Claim:
 def share_out(
     holders: Sequence[Held], shapes: Shapes, growth: Growth, heap_share: float, samples: Sequence[MachineSample]
 ) -> list[Claim]:
+    holders = [*holders, *filter(None, [buffers_in(shapes, growth)])]
     scale = max(sum(held.share for held in holders), 1)
     claims = [Claim(held, held.share / scale) for held in holders]
     _unbind_carried_graphs(claims)
@@ -42,7 +44,14 @@ def share_out(
     lines, left = _give_to_unsized(claims, lines, max(left, 0), shapes, growth)
     # Any busy line has survivors, so none is blamed for the error of sizing the holders.
     is_error = left < ERROR_SHARE * (heap_share or 1) and left * growth.grown_bytes < CLEAR_RATIO * NEGLIGIBLE_BYTES
-    return claims if is_error or left < SUSPECT_SHARE else claims + _bare_lines(lines, left)
+    if is_error or left < SUSPECT_SHARE:
+        return claims
+    bare = _bare_lines(lines, left)
+    if made := new_predictors_in(shapes, growth):
+        bare = [claim for claim in bare if not _may_be_paddles(claim, shapes)]
+        its_own = [line for line in lines if not any(line[0] == claim.lines[0][0] for claim in bare)]
+        claims.append(Claim(made, left - sum(claim.share for claim in bare), its_own))
+    return claims + bare
 
 
 def feeds(stack: Stack, store_site: StoreSite) -> bool:
@@ -141,6 +150,11 @@ def _bare_lines(lines: Sequence[Line], left: float) -> list[Claim]:
     believed = traced.believed(lines)
     scale = max(sum(share for _, share in believed) / left, 1)
     return [Claim(None, share / scale, [(stack, share)]) for stack, share in believed]
+
+
+def _may_be_paddles(claim: Claim, shapes: Shapes) -> bool:
+    native = traced.native_frames_below(claim.lines[0][0], shapes)
+    return not native or any("paddle" in frame.library for frame in native)
 
 
 def _copied_share(shapes: Shapes, growth: Growth, samples: Sequence[MachineSample]) -> float:

@@ -10,7 +10,15 @@ from paddlemem.analysis.leaks.shapes import Shapes
 from paddlemem.core.floor import interpolate, lowest_from_here
 from paddlemem.core.run.reader import ProcessLog
 from paddlemem.core.run.records import Holder, HolderSize
-from paddlemem.core.thresholds import CLEAR_RATIO, END_SHARE, ERROR_SHARE, MIN_SNAPSHOTS, NEGLIGIBLE_BYTES, PARTS
+from paddlemem.core.thresholds import (
+    CLEAR_RATIO,
+    END_SHARE,
+    ERROR_SHARE,
+    MIN_SNAPSHOTS,
+    NEGLIGIBLE_BYTES,
+    PARTS,
+    SMALLEST_HOLDER_RISE_BYTES,
+)
 from paddlemem.core.trend import Growth, fit
 
 
@@ -25,6 +33,7 @@ class Held:
     counted_at_step: int | None = None  # given unless it was counted at the end
     graph_share: float | None = None  # the part of `share` that is in autograd graphs, where those were sized
     is_steady: bool = False  # it rose all along, and often enough to show a leak by itself
+    size_bytes: int | None = None  # at its last heap snapshot, unless native memory hangs on it
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,23 @@ def holder_series(shapes: Shapes) -> list[HolderSeries]:
     return [series for series in found if series and len(series.rose_at) >= MIN_SNAPSHOTS - 1]
 
 
+def with_slow_holder(shapes: Shapes) -> Shapes:
+    """A service may leak too slowly for its memory to show that in a minute. A holder that is large already can."""
+    if shapes.trend.growth or not shapes.segment.is_attached:
+        return shapes
+    trends = [
+        fit(series.xs, series.size_floor, SMALLEST_HOLDER_RISE_BYTES, PARTS + 1)
+        for series in holder_series(shapes)
+        if series.size_floor[-1] >= NEGLIGIBLE_BYTES and not (series.holder.bound or series.holder.is_emptied)
+        if len(series.rose_at) > PARTS and list(series.count) == sorted(series.count)
+    ]
+    rising = [(trend.growth.rate, trend) for trend in trends if trend.growth and trend.shape == "rising"]
+    if not rising:
+        return shapes
+    _, trend = max(rising, key=lambda pair: pair[0])
+    return replace(shapes, trend=trend, heap=shapes.heap and trend)
+
+
 def held_in(series: HolderSeries, shapes: Shapes, growth: Growth) -> Held | None:
     """None unless the holder grew along with the memory."""
     xs, holder = series.xs, series.holder
@@ -87,7 +113,10 @@ def held_in(series: HolderSeries, shapes: Shapes, growth: Growth) -> Held | None
     is_steady = rose_often and is_seen_to_the_end and not (has_paused or wanders)
     items, counted_at_step = last_count(series, shapes)
     share = (share + (graph_share or 0)) * _stands_for(series.log, shapes)
-    return Held(holder, items, share, series.gained_unsized(first), counted_at_step, graph_share, is_steady)
+    has_unsized, latest = series.gained_unsized(first), series.log.holder_sizes[holder.number][-1]
+    counted = latest if latest.items >= series.sizes[-1].items > 0 else series.sizes[-1]
+    size_bytes = None if has_unsized else bytes_in(counted, shapes.series.place) * _stands_for(series.log, shapes)
+    return Held(holder, items, share, has_unsized, counted_at_step, graph_share, is_steady, size_bytes)
 
 
 def last_count(series: HolderSeries, shapes: Shapes) -> tuple[int, int | None]:

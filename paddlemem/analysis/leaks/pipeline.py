@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from paddlemem.analysis.findings import SEVERITY, Needs, Suspect
 from paddlemem.analysis.leaks.account import Account, account_for
+from paddlemem.analysis.leaks.holders import with_slow_holder
 from paddlemem.analysis.leaks.segments import ends_on_a_new_high, has_loop_within_steps, steps_of
 from paddlemem.analysis.leaks.series import memory_series
 from paddlemem.analysis.leaks.shapes import Shapes, shapes_of
 from paddlemem.analysis.leaks.verdict import Outcome, verdict_of
 from paddlemem.core.run.reader import ProcessLog, Run
-from paddlemem.core.thresholds import MIN_BUSY_S, MIN_RERUNS, MIN_STEPS
+from paddlemem.core.thresholds import LONG_GROWTH_S, MIN_BUSY_S, MIN_RERUNS, MIN_STEPS, MINOR_SHARE
 from paddlemem.core.trend import Growth
 
 
@@ -39,7 +40,7 @@ def judge(run: Run) -> list[Judgement]:
     free_bytes = run.samples[-1].available_bytes if run.samples else None
     judgements = []
     for series in memory_series(run):
-        shapes = shapes_of(series)
+        shapes = with_slow_holder(shapes_of(series))
         account = account_for(shapes, run.samples)
         judgements.append(Judgement(shapes, account, verdict_of(shapes, account, free_bytes)))
     return judgements
@@ -66,6 +67,22 @@ def outcome_of_run(
         return Outcome("inconclusive", "too_short", Needs(seconds=max(MIN_BUSY_S - busy_s, 1), steps=MIN_STEPS))
     was_level = worst.reason != "caching" and not any(each.shapes.trend.growth for each in own)
     return Outcome("stable", "after_steps") if was_level and ends_on_a_new_high(leader) else worst
+
+
+def unless_idle(outcome: Outcome, run: Run, leader: ProcessLog | None) -> Outcome:
+    """A service that got no requests has shown nothing. Where steps are counted, they are the evidence of work."""
+    is_attached, is_level = bool(run.manifest.attached_pids), outcome.verdict == "stable"
+    if not (is_level or outcome.reason == "short_watch") or not (run.work or is_attached):
+        return outcome
+    if leader and steps_of(leader):
+        return outcome
+    # Memory that rose and then stopped may have stopped with the work.
+    since_s = (1 - MINOR_SHARE) * run.duration_s if is_level and outcome.reason not in ("flat", "cyclic") else 0.0
+    needed_s = (1 - MINOR_SHARE) * LONG_GROWTH_S if is_level and not (is_attached or since_s) else MIN_BUSY_S
+    worked_s = sum(each.length_s for each in run.work if each.has_worked and each.at_s - each.length_s / 2 >= since_s)
+    if worked_s >= needed_s or (run.work and all(each.has_worked for each in run.work)):
+        return outcome
+    return Outcome("inconclusive", "idle" if run.work else "too_short", Needs(seconds=LONG_GROWTH_S))
 
 
 def _is_own_ram(judgement: Judgement, log: ProcessLog | None) -> bool:

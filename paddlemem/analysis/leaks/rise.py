@@ -73,7 +73,7 @@ def _forecast(amount: Amount, growth: Growth, free_bytes: int, steps: int, trace
     left_s = free_bytes / amount.bytes_per_s
     # The share `traced` of the time ran slowly under memray, and what is to come mostly will not.
     earliest_s = left_s / fastest * (1 - traced + traced / TRACING_SLOWDOWN)
-    if not amount.bytes_per_step:
+    if not amount.bytes_per_step or amount.is_by_request:  # nobody knows a request by its number
         return Forecast(earliest_s, left_s / slowest, None, None)
     left = free_bytes / amount.bytes_per_step
     return Forecast(earliest_s, left_s / slowest, steps + int(left / fastest), steps + int(left / slowest))

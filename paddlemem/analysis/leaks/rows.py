@@ -36,6 +36,7 @@ def _summed(group: Sequence[Held]) -> Held:
         max(group, key=lambda held: held.share),
         share=sum(held.share for held in group),
         has_unsized=any(held.has_unsized for held in group),
+        size_bytes=sum(held.size_bytes or 0 for held in group) or None,
         graph_share=sum(graph_shares) if graph_shares else None,
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from paddlemem.analysis.findings import REQUEST_SOURCES
 from paddlemem.core.floor import interpolate
 from paddlemem.core.run.reader import ProcessLog
 from paddlemem.core.run.records import CellMark, GroupMemory, MachineSample, Reading, Role
@@ -40,6 +41,9 @@ class Segment:
     by_step: bool
     is_over: bool
     is_watched: bool = False  # of a process that is watched, so that its share of the whole run is unknown
+    is_attached: bool = False  # it has a probe, but ran for an unknown time before
+    is_one_of_several: bool = False  # of the processes that were attached to
+    share_of_steps: float = 1.0  # a server's workers each serve a part of its requests
 
     @cached_property
     def xs(self) -> list[float]:
@@ -53,6 +57,10 @@ class Segment:
     def follows_the_steps(self) -> bool:
         """It is the time after the last step."""
         return not self.by_step and self.readings[0].steps > 0
+
+    @property
+    def is_by_request(self) -> bool:
+        return self.by_step and self.readings[-1].step_source in REQUEST_SOURCES
 
     def x_at(self, at_s: float) -> float:
         return interpolate(self._times_s, self.xs, at_s)
@@ -162,6 +170,10 @@ def worker_count(samples: Sequence[MachineSample], pid: int) -> int:
 
 def steps_of(log: ProcessLog) -> int:
     return log.readings[-1].steps if log.readings else 0
+
+
+def serves_requests(log: ProcessLog) -> bool:
+    return bool(log.readings) and log.readings[-1].step_source in REQUEST_SOURCES
 
 
 def _since_last_step(log: ProcessLog) -> list[Reading]:

@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from paddlemem.analysis.findings import Memory
-from paddlemem.analysis.leaks.segments import Segment, Series, by_cell, segments, steps_of, worker_count
+from paddlemem.analysis.leaks.segments import (
+    Segment,
+    Series,
+    by_cell,
+    segments,
+    serves_requests,
+    steps_of,
+    worker_count,
+)
 from paddlemem.core.run.reader import ProcessLog, Run
 from paddlemem.core.run.records import HeapWindow, Reading, Role
 from paddlemem.core.thresholds import CLEAR_RATIO, END_SHARE, MIN_BUSY_S
@@ -39,12 +47,24 @@ def leading_process(run: Run) -> ProcessLog | None:
     return max(logs, key=lambda log: (steps_of(log), log.paddle is not None, log.role == "main"), default=None)
 
 
+def steps_of_run(run: Run, log: ProcessLog) -> int:
+    """Ranks take the same steps, and a server's workers different ones."""
+    workers = [each for each in run.processes if serves_requests(each) and not each.rank]
+    return sum(map(steps_of, workers)) if any(each is log for each in workers) else steps_of(log)
+
+
 def memory_series(run: Run) -> Iterator[MemorySeries]:
-    leader = leading_process(run)
+    leader, attached_pids = leading_process(run), run.manifest.attached_pids
     for log in run.processes:
         if _is_worth_judging(log, run):
             for segment in segments(log, is_over=run.ending is not None or not _is_present(log.pid, run)):
-                segment = replace(segment, is_watched=run.manifest.watched_pid is not None)
+                segment = replace(
+                    segment,
+                    is_watched=run.manifest.watched_pid is not None and not attached_pids,
+                    is_attached=log.pid in attached_pids,
+                    is_one_of_several=len(attached_pids) > 1 and log.pid in attached_pids and not log.rank,
+                    share_of_steps=steps_of(log) / steps_of_run(run, log) if steps_of(log) else 1.0,
+                )
                 yield from filter(None, [_host(run, segment), _workers(run, segment)])
                 yield from _devices(segment)
                 if log is leader:

@@ -56,8 +56,8 @@ class Shapes:
     def steady_amount(self, growth: Growth) -> Amount:
         """Without what came at once."""
         per_s = growth.rate * growth.length / self.busy_s(growth)
-        per_step = growth.rate if self.segment.by_step else None
-        return Amount(round(growth.grown_bytes - growth.jump_bytes), per_s, per_step)
+        per_step = growth.rate * self.segment.share_of_steps if self.segment.by_step else None
+        return Amount(round(growth.grown_bytes - growth.jump_bytes), per_s, per_step, self.segment.is_by_request)
 
 
 def shapes_of(series: MemorySeries) -> Shapes:

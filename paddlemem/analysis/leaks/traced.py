@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from paddlemem.analysis.leaks.shapes import Shapes
 from paddlemem.core.floor import interpolate
-from paddlemem.core.run.records import Frame, HeapWindow
+from paddlemem.core.run.records import Frame, HeapWindow, NativeFrame
 from paddlemem.core.thresholds import (
     CLEAR_RATIO,
     ERROR_SHARE,
@@ -36,6 +36,18 @@ def surviving_lines(shapes: Shapes, growth: Growth) -> list[Line]:
         for stack, size in survivors.items():
             shares[stack] += size / risen_bytes * (series.process_count if worker is None else 1)
     return _by_line(shares)
+
+
+def native_frames_below(stack: Stack, shapes: Shapes) -> tuple[NativeFrame, ...]:
+    """Where a window with native frames found that most of that line's survivors are a native function's."""
+    line, found = user_frame(stack), []
+    for window in (window for window in shapes.series.windows or () if window.native_stacks):
+        survivors = survivors_of(window, old_slices(window))
+        line_bytes = sum(size for each, size in survivors.items() if user_frame(each) == line)
+        below = [n for n in window.native_stacks if user_frame(tuple(window.frames[i] for i in n.frames)) == line]
+        if CLEAR_RATIO * sum(each.surviving_bytes for each in below) >= line_bytes:
+            found += below
+    return max(found, key=lambda each: each.surviving_bytes).native_frames if found else ()
 
 
 def was_traced(shapes: Shapes, growth: Growth) -> bool:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from paddlemem.analysis.findings import Needs, Verdict
 from paddlemem.analysis.leaks.account import Account
 from paddlemem.analysis.leaks.shapes import Shapes
+from paddlemem.core.leak_kinds.predictors import BUFFERS
 from paddlemem.core.thresholds import (
     ANY_LIMIT_AWAY_S,
     CLEAR_RATIO,
+    END_SHARE,
     ERROR_SHARE,
     FIRST_PASS_S,
     LONG_GROWTH_S,
@@ -45,7 +47,7 @@ _Row = tuple[object, Verdict, str, Needs | None]
 
 def _rows_for_level(shapes: Shapes, account: Account) -> list[_Row]:
     segment = shapes.segment
-    unwatched_s = LONG_GROWTH_S - (segment.xs[-1] - segment.xs[0])
+    unwatched_s = LONG_GROWTH_S * (1 - ERROR_SHARE) - (segment.xs[-1] - segment.xs[0])
     return [
         (segment.is_watched and unwatched_s > 0, "inconclusive", "short_watch", Needs(seconds=unwatched_s)),
         (shapes.pool and shapes.pool.growth, "stable", "caching", None),
@@ -73,6 +75,7 @@ def _rows_for_growth(shapes: Shapes, account: Account, growth: Growth, free_byte
     )
     is_beside = bare_bytes + account.remainder_bytes("outside_heap") >= CLEAR_RATIO * NEGLIGIBLE_BYTES
     will_stop = will_end and not is_beside and emptied_bytes < NEGLIGIBLE_BYTES
+    bounded_kinds = {row.holder.category for row in account.bounded if row.holder}
     until_bound = _needs(shapes, account.to_come_bytes / growth.rate + MINOR_SHARE * growth.length)
     is_fragmenting = fragmented_bytes and shapes.is_heap_level and held_bytes < NEGLIGIBLE_BYTES
     # A larger heap takes more fragmentation to settle. That is only waited for where it cannot matter.
@@ -95,6 +98,7 @@ def _rows_for_growth(shapes: Shapes, account: Account, growth: Growth, free_byte
         (is_settling, "stable", "full" if account.bounded else "fragmentation", None),
         (is_garbage and not shapes.is_heap_level, "stable", "garbage", None),
         (will_stop and account.to_come_bytes > (free_bytes or math.inf), unsure, "bound_too_large", None),
+        (will_stop and bounded_kinds == {BUFFERS.name}, "stable", "buffers", None),
         (will_stop, "stable", "bounded" if bounded_bytes >= filling_bytes else "filling", None),
         (will_end and is_beside and is_first_pass, unsure, "beside_bound", until_bound),
         (will_end and is_first_pass, unsure, "emptied", _needs(shapes, growth.length)),
@@ -107,8 +111,7 @@ def _rows_for_growth(shapes: Shapes, account: Account, growth: Growth, free_byte
 
 
 def _is_slow(shapes: Shapes, growth: Growth, free_bytes: int | None) -> bool:
-    amount = shapes.steady_amount(growth)
-    is_small = amount.bytes_per_step is not None and amount.bytes_per_step < SLOW_BYTES_PER_STEP
+    amount, is_small = shapes.steady_amount(growth), shapes.segment.by_step and growth.rate < SLOW_BYTES_PER_STEP
     return amount.bytes_per_s * (SLOW_LIMIT_AWAY_S if is_small else ANY_LIMIT_AWAY_S) < (free_bytes or 0)
 
 
@@ -119,6 +122,8 @@ def _until_lasting(shapes: Shapes, growth: Growth) -> Needs | None:
     spans_an_epoch = last.epochs - first.epochs > 1
     is_endless_loop = not last.epochs and (segment.by_step or last.model_calls >= MIN_MODEL_CALLS)
     enough_s = START_UP_S if spans_an_epoch else LONG_GROWTH_S if is_endless_loop or segment.is_over else FIRST_PASS_S
+    if segment.is_watched:  # it began long before, so the part that is left out as warm-up was none
+        enough_s = LONG_GROWTH_S * (1 - END_SHARE)
     missing = (enough_s - lasted_s) * growth.length / lasted_s
     if segment.is_over and not segment.is_watched:
         xs = shapes.trend.floor.xs

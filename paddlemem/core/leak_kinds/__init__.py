@@ -12,6 +12,7 @@ from paddlemem.core.leak_kinds import (
     loaders,
     native,
     notebooks,
+    predictors,
     threads,
     views,
 )
@@ -37,6 +38,8 @@ _SPECIFIC = (
     views.VIEW,
     loaders.COPY_ON_WRITE,
     native.ALLOCATOR,
+    predictors.BUFFERS,
+    predictors.NEW_PREDICTORS,
 )
 # Between them, these describe any holder.
 _BY_SIZE = (containers.VALUE, native.EXTENSION, containers.SMALL, containers.CONTAINER)

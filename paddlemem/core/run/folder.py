@@ -7,7 +7,6 @@ import itertools
 import re
 import shutil
 import tempfile
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +17,7 @@ from paddlemem.core.errors import PaddlememError, cannot_read, cause_of
 from paddlemem.core.i18n import Phrase
 from paddlemem.core.run.codec import Record, encode_record, from_json, to_json
 from paddlemem.core.run.records import FORMAT, Manifest, Note
-from paddlemem.core.unpatched import json, os, time
+from paddlemem.core.unpatched import allocate_lock, json, os, time
 
 DEFAULT_PARENT = "paddlemem-runs"
 MANIFEST = "run.json"
@@ -148,6 +147,15 @@ class RunFolder:
             flag.touch() if is_short else flag.unlink()
 
     @property
+    def detach_request(self) -> Path:
+        """Its presence tells the probes that were attached to stop."""
+        return self.local / "detach"
+
+    def attached_mark(self, pid: int) -> Path:
+        """There for as long as that process has its probe."""
+        return self.local / f"attached-{pid}"
+
+    @property
     def limits(self) -> Path:
         return self.local / "room"
 
@@ -196,7 +204,7 @@ class Journal:
         self._path, self._failed = path, failed
         self._queued: collections.deque[Record] = collections.deque(maxlen=10_000)
         self._unwritten, self._has_failed = bytearray(), False
-        self._lock = threading.Lock()
+        self._lock = allocate_lock()
 
     def add(self, record: Record) -> None:
         self._queued.append(record)

@@ -1,9 +1,9 @@
 """Names a process so that a later reader on the same machine can tell whether it has ended."""
 
-import os
-from pathlib import Path
+import functools
 
-from paddlemem.core import proc
+from paddlemem.core import files, proc
+from paddlemem.core.unpatched import os
 
 
 def this_process() -> str | None:
@@ -25,9 +25,10 @@ def is_of_this_machine(owner: str | None) -> bool:
     return (owner or "").partition(" ")[0] == _machine_and_namespace()
 
 
+@functools.cache
 def _machine_and_namespace() -> str | None:
     try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip() + os.readlink("/proc/self/ns/pid")
+        return files.read("/proc/sys/kernel/random/boot_id").decode().strip() + os.readlink("/proc/self/ns/pid")
     except OSError:
         return None
 

@@ -42,6 +42,9 @@ class ProcessLog:
     holder_sizes: dict[int, list[records.HolderSize]] = field(default_factory=dict)
     graph_sizes: dict[int, list[records.GraphsSized]] = field(default_factory=dict)
     types: records.TypesGrew | None = None
+    largest: records.LargestHolders | None = None
+    reclaimable: dict[str, records.Reclaimable] = field(default_factory=dict)  # by cause
+    predictor_uses: list[records.PredictorUse] = field(default_factory=list)
     cell_ends: list[records.CellEnded] = field(default_factory=list)
     devices: dict[int, records.DeviceFound] = field(default_factory=dict)
     op_windows: list[records.OpWindow] = field(default_factory=list)
@@ -57,6 +60,7 @@ class Run:
     windows: list[records.HeapWindow] = field(default_factory=list)
     cells: list[records.CellMark] = field(default_factory=list)
     notes: list[records.Note] = field(default_factory=list)
+    work: list[records.WorkTime] = field(default_factory=list)
     ending: records.Ending | None = None
     gpus: records.GpusFound | None = None
     gpu_samples: dict[str, list[records.GpuSample]] = field(default_factory=dict)  # by UUID
@@ -119,14 +123,16 @@ class RunReader:
                 run.cells.append(record)
             case records.Note():
                 run.notes.append(record)
-            case records.Ending():
-                run.ending = run.ending or record
+            case records.WorkTime():
+                run.work.append(record)
             case _ if not _add_to_ending(run, record) and path in self._logs:
                 _add_to_log(self._logs[path], record, self._thinner)
 
 
 def _add_to_ending(run: Run, record: Record) -> bool:
     match record:
+        case records.Ending():
+            run.ending = run.ending or record
         case records.Failure():
             run.failures.append(record)
         case records.CrashDump():
@@ -174,6 +180,10 @@ def _add_heap_record(log: ProcessLog, record: Record) -> None:
             log.holder_sizes.setdefault(record.number, []).append(record)
         case records.TypesGrew():
             log.types = record
+        case records.LargestHolders():
+            log.largest = record
+        case records.Reclaimable():
+            log.reclaimable[record.cause] = record
         case _:
             _add_paddle_record(log, record)
 
@@ -190,6 +200,8 @@ def _add_paddle_record(log: ProcessLog, record: Record) -> None:
             log.graph_sizes.setdefault(record.number, []).append(record)
         case records.GraphUnused():
             log.unused_graphs.append(record)
+        case records.PredictorUse():
+            log.predictor_uses.append(record)
 
 
 def _has_sound_numbers(window: records.OpWindow) -> bool:
@@ -208,7 +220,8 @@ def _has_sound_numbers(window: records.OpWindow) -> bool:
 
 
 def _is_consistent(window: records.HeapWindow) -> bool:
-    return all(0 <= index < len(window.frames) for stack in window.stacks for index in stack.frames)
+    stacks = (*(each.frames for each in window.stacks), *(each.frames for each in window.native_stacks))
+    return all(0 <= index < len(window.frames) for stack in stacks for index in stack)
 
 
 def read_run(folder: RunFolder, within: Path | None = None) -> Run:

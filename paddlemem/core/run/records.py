@@ -13,7 +13,7 @@ FORMAT = 1
 
 # A later release may add values to these. Such a value is read as it is, or as its `ReadUnknownAs` says.
 Role = Annotated[Literal["main", "worker", "child"], ReadUnknownAs("child")]
-StepSource = Literal["update", "run", "batch"]
+StepSource = Literal["update", "request", "predict", "run", "batch"]
 Phase = Literal["data", "forward", "backward", "optimizer", "program", "evaluation", "checkpoint"]
 OpPhase = Literal["data", "forward", "backward", "optimizer"]
 BlockLabel = Annotated[Literal["parameters", "gradients", "optimizer", "input"], ReadUnknownAs(None)]
@@ -42,6 +42,7 @@ class Manifest(RecordedOptions):
     kernel: str | None = None  # Jupyter's id
     cell: str | None = None  # JupyterLab's id
     watched_pid: int | None = None  # given where the root was started without paddlemem
+    attached_pids: tuple[int, ...] = ()  # those of its processes that a probe was then put into
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,24 @@ class Reading(Record, tag="Reading"):
 
 
 @dataclass(frozen=True)
+class PredictorUse(Record, tag="PredictorUse"):
+    """Running totals, since the first `Predictor.run` that was seen."""
+
+    at_s: float
+    count: int  # of different Predictors that have run
+    buffer_bytes: int  # what Paddle's allocator rose by, and kept, at inputs that were the largest so far
+
+
+@dataclass(frozen=True)
+class WorkTime(Record, tag="WorkTime"):
+    """Whether a process that was started without paddlemem used the processor, in the span that ends at `at_s`."""
+
+    at_s: float
+    length_s: float
+    has_worked: bool
+
+
+@dataclass(frozen=True)
 class PhaseSpan(Record, tag="PhaseSpan"):
     phase: Phase
     start_s: float
@@ -222,6 +241,22 @@ class TracedStack:
 
 
 @dataclass(frozen=True)
+class NativeFrame:
+    function: str  # empty if it has no symbol
+    library: str  # the file's name, or empty
+    is_installed: bool  # by a package manager, so it is not the user's own
+
+
+@dataclass(frozen=True)
+class NativeStack:
+    """The native function that has most survivors below one Python stack."""
+
+    frames: tuple[int, ...]  # that stack, as in `TracedStack`
+    native_frames: tuple[NativeFrame, ...]  # outermost first, and ending at that function
+    surviving_bytes: int
+
+
+@dataclass(frozen=True)
 class HeapWindow(Record, tag="HeapWindow"):
     """What was traced between two moments of one process."""
 
@@ -232,6 +267,7 @@ class HeapWindow(Record, tag="HeapWindow"):
     stacks: tuple[TracedStack, ...]
     worker_of: int | None = None  # the process whose DataLoader worker this is
     sees_native: bool = True  # tracemalloc does not
+    native_stacks: tuple[NativeStack, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -331,6 +367,24 @@ class HolderSize(Record, tag="HolderSize"):
     bytes_by_place: dict[str, int]  # "host", "shm", or a device like "gpu:0"
     unsized: int  # a count that rises with the native memory behind it, such as that of tensors with a graph
     identity: int = 0  # changes when the path leads to another object
+
+
+@dataclass(frozen=True)
+class LargestHolders(Record, tag="LargestHolders"):
+    """What holds most, whether or not it grows. The last record replaces the others."""
+
+    at_s: float
+    holders: tuple[tuple[Holder, HolderSize], ...]
+
+
+@dataclass(frozen=True)
+class Reclaimable(Record, tag="Reclaimable"):
+    """Memory that no Python object holds, and that a known remedy would return. The last of a cause replaces others."""
+
+    at_s: float
+    cause: str  # render/words/savings.py has a sentence for each
+    size_bytes: int
+    count: int = 0  # of arenas, kernels or Predictors
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ import memray
 
 from paddlemem.core.run.capture import CaptureInfo
 from paddlemem.core.run.user_code import RawFrame
+from paddlemem.core.thresholds import MINOR_SHARE
 from paddlemem.monitor.captures.frames import is_interpreter_frame, user_stack
+from paddlemem.monitor.captures.native import Survivors, native_stacks
 from paddlemem.monitor.captures.stack_sizes import Traced
 
 if TYPE_CHECKING:
@@ -21,21 +23,27 @@ _LIKE_SIZE_SHARE = 0.2
 _LIFETIME_SLACK = 1.25
 
 
-def read(capture: Path, info: CaptureInfo) -> Traced | None:
+def read(capture: Path, info: CaptureInfo, with_native_frames: bool) -> Traced | None:
+    """`with_native_frames` puts those that the capture has into every stack, and not only below the largest."""
     with memray.FileReader(capture, max_memory_records=10**6) as reader:
         snapshots = list(reader.get_memory_snapshots())
         times_s = [snapshot.time / 1000 - info.unix_origin_s for snapshot in snapshots]
         first, last = _traced_snapshots(times_s, [snapshot.heap for snapshot in snapshots], info.last_step_s)
         if last < first + 2 or times_s[last] <= times_s[first]:
             return None
-        is_native = reader.metadata.has_native_traces
+        has_native, below = reader.metadata.has_native_traces, []
         traced = Traced(times_s[first], times_s[last])
         table = traced.table
         for record in reader.get_temporal_allocation_records(merge_threads=True):
             if survivors := _survivors(record.intervals, first, last):
-                slices = table[user_stack(_trace(record, is_native), info.code), _is_mapped(record.allocator)].surviving
+                stack = user_stack(_trace(record, has_native and with_native_frames), info.code)
+                slices = table[stack, _is_mapped(record.allocator)].surviving
                 for born, size in survivors:
                     slices[traced.slice_at(times_s[born])] += size
+                if has_native and stack is not None:
+                    old = (size for born, size in survivors if born <= last - MINOR_SHARE * (last - first))
+                    below.append(Survivors(stack, sum(old), record))
+        traced.native = native_stacks(capture, below, info.code)
         for held in reader.get_high_watermark_allocation_records(merge_threads=True):
             table[user_stack(held.stack_trace(), info.code), _is_mapped(held.allocator)].peak += held.size
     return traced

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from paddlemem.core.run.records import NativeFrame
 from paddlemem.monitor.captures.frames import RawStack
 
 SLICES = 12
@@ -24,6 +25,7 @@ class Traced:
     end_s: float
     # By stack and whether the memory is mapped. paddlemem's own allocations have the stack None.
     table: dict[tuple[RawStack | None, bool], Sizes] = field(default_factory=lambda: defaultdict(Sizes))
+    native: dict[RawStack, tuple[tuple[NativeFrame, ...], int]] = field(default_factory=dict)  # with the bytes
 
     def slice_at(self, at_s: float) -> int:
         return min(int((at_s - self.start_s) / self._slice_s), SLICES - 1)

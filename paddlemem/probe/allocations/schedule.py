@@ -22,6 +22,8 @@ _REST_RATIO_ON_RISE, _REST_RATIO, _LATE_REST_RATIO = 4.0, 16.0, 1000.0
 # Growth that comes and goes may have this many windows, and this many more each time that the run's age doubles.
 _EARLY_WINDOWS, _WINDOWS_PER_DOUBLING = 12, 2
 _WINDOWS_PER_GROWTH = 2
+# A window with native frames is several times slower still. Another waits until the run is this many times as old.
+_NATIVE_AGE_RATIO = 10
 # Without steps, a loop shows in repeated model calls, or else in time.
 _LOOP_MODEL_CALLS = 3
 _LOOP_S = 1.0
@@ -57,9 +59,18 @@ class Schedule:
         self._fitted_s = 0.0
         self._growing_since_s: float | None = None
         self._step_bytes = 0
+        self._wants_native_frames, self._native_after_s = False, 0.0
         self._phases_since_step: set[Phase] = set()
         self._times_kept: dict[Phase, int] = {}
         self._suspect_phases: set[Phase] = set()
+
+    @property
+    def needs_native_frames(self) -> bool:
+        """Only while the growth goes on."""
+        return self._wants_native_frames and self._growing_since_s is not None
+
+    def want_native_frames(self, now: Progress) -> None:
+        self._wants_native_frames = now.busy_s >= self._native_after_s
 
     def span_ended(self, phase: Phase) -> None:
         self._phases_since_step.add(phase)
@@ -114,6 +125,8 @@ class Schedule:
         return now.steps - self._opened.steps
 
     def window_opened(self, now: Progress) -> None:
+        if self.needs_native_frames:
+            self._wants_native_frames, self._native_after_s = False, _NATIVE_AGE_RATIO * now.busy_s
         self._opened, self._is_open = now, True
         self._openings_s.append(now.busy_s)
 
@@ -146,7 +159,7 @@ class Schedule:
         if since_s is None or now.busy_s < self._closed_s + max(self._last_length_s, _WINDOW_S):
             return False
         traced = sum(opened_s >= since_s for opened_s in self._openings_s[-_WINDOWS_PER_GROWTH:])
-        return traced < _WINDOWS_PER_GROWTH and self._is_affordable(now)
+        return self.needs_native_frames or (traced < _WINDOWS_PER_GROWTH and self._is_affordable(now))
 
 
 class WorkerSchedule(Schedule):

@@ -16,7 +16,7 @@ class Tracer(Protocol):
 
     def is_other_profiler_on(self) -> bool: ...
 
-    def start(self, capture: Path) -> str | None:
+    def start(self, capture: Path, with_native_frames: bool) -> str | None:
         """Returns the reason, as a note's name, if this process cannot be traced."""
 
     @property

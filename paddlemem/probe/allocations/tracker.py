@@ -9,7 +9,7 @@ from pathlib import Path
 from memray import FileDestination, Tracker
 
 from paddlemem.core.descriptors import Descriptor, adopt_files, adopt_pipe, opening_aside
-from paddlemem.core.unpatched import os
+from paddlemem.core.unpatched import RLock, os
 from paddlemem.probe.patches import Patches
 
 # The resolution at which an allocation can be placed in time.
@@ -19,7 +19,7 @@ _COUNTER_FILES = ("/proc/self/status", "/proc/self/statm")
 _DESCRIPTOR_COUNT = 2 if sys.platform == "linux" else 1
 
 # Held while memray starts or stops, and by whatever must not overlap that: a fork, a walk over loaded libraries.
-switch_lock = threading.RLock()
+switch_lock = RLock()
 _active: list[Tracker] = []
 _descriptors: list[Descriptor] = []
 _has_started = False

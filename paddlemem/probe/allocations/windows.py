@@ -53,6 +53,7 @@ class Windows:
         self._helper = HelperThread()
         self._worker_of = worker_of
         self.schedule = schedule
+        self.is_training: Callable[[], bool] = bool
         self._stopwatch = stopwatch
 
     def install(self, patches: Patches) -> None:
@@ -69,6 +70,11 @@ class Windows:
                 self.close()
         elif self._may_open and self.schedule.wants_window_at_step(now):
             self._open_from_user_thread()
+
+    def want_native_frames(self, is_by_far: bool) -> None:
+        """Memory has risen by more than the variables. A training loop's often does, so that must be by far."""
+        if self._tracer.name == "memray" and (is_by_far or not self.is_training()):
+            self.schedule.want_native_frames(self._progress())
 
     def span_starting(self, phase: Phase) -> None:
         if self.schedule.wants_window_for_span(phase) and self._may_open:
@@ -180,7 +186,7 @@ class Windows:
             self._retry_at_s = self._folder.now_s() + _RETRY_S
             return
         try:
-            obstacle = self._tracer.start(capture)
+            obstacle = self._tracer.start(capture, self._folder.manifest.native or self.schedule.needs_native_frames)
         except Exception:
             files.remove(capture)  # or it would keep another process from its turn
             raise
@@ -220,7 +226,7 @@ def _choose_tracer(folder: RunFolder, note: Callable[[str, str], None]) -> Trace
 
         note("no_memray", "")
         return TracemallocTracer(folder.now_s)
-    return MemrayTracer(folder.manifest.native)
+    return MemrayTracer()
 
 
 def _has_disk_space(folder: Path) -> bool:

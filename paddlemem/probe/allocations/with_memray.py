@@ -14,8 +14,7 @@ class MemrayTracer:
     name: TracerName = "memray"
     wants_mark = False
 
-    def __init__(self, with_native_frames: bool) -> None:
-        self._with_native_frames = with_native_frames
+    def __init__(self) -> None:
         self._capture: Path | None = None
 
     def install(self, patches: Patches, stop_tracing: Callable[[], None], close: Callable[[], None]) -> None:
@@ -26,11 +25,11 @@ class MemrayTracer:
     def is_other_profiler_on(self) -> bool:
         return tracker.is_another_profiler_on()
 
-    def start(self, capture: Path) -> str | None:
+    def start(self, capture: Path, with_native_frames: bool) -> str | None:
         with tracker.switch_lock:
             if stacks.any_thread_walks_libraries():
                 return "other_profiler"
-            tracker.start(capture, self._with_native_frames)
+            tracker.start(capture, with_native_frames)
         self._capture = capture
         return None
 

@@ -50,7 +50,7 @@ class TracemallocTracer:
     def is_other_profiler_on(self) -> bool:
         return is_tracing() and not _is_ours
 
-    def start(self, capture: Path) -> str | None:
+    def start(self, capture: Path, with_native_frames: bool) -> str | None:
         if self.is_other_profiler_on():
             return "other_profiler"
         _start_without_raw_hook()

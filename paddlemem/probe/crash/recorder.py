@@ -55,6 +55,9 @@ class CrashRecorder:
     def stop(self) -> None:
         self._tail.stop()
         self._signals.disarm()
+        self.undo_patches()
+
+    def undo_patches(self) -> None:
         self._patches.undo()
 
     def forked(self) -> None:

@@ -7,12 +7,15 @@ from typing import Any, Protocol
 
 from paddlemem.core.run.records import Phase, PhaseSpan, PhaseTotal, StepSource
 from paddlemem.probe.paddle.step_counter import StepCounter
+from paddlemem.probe.service.predictors import Predictors
+from paddlemem.probe.service.requests import Requests
 
 # Steps pass to another optimizer when it has updated this often while the first has not.
 _TAKEOVER_UPDATES = 10
 # A last `eval()` that is followed by less than this is only the end of the script.
 _SHORTEST_FINAL_EVALUATION_S = 0.1
-_PREFERENCE: tuple[StepSource, ...] = ("update", "run", "batch")
+# The lowest that is seen gives the steps. `Requests` decides among the equals.
+_PREFERENCE: dict[StepSource, int] = {"update": 0, "request": 1, "predict": 1, "run": 1, "batch": 2}
 
 
 class Listener(Protocol):
@@ -41,6 +44,7 @@ class Activity(StepCounter):
         self.step_source: StepSource | None = None
         self.epochs = 0
         self.optimizers: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.requests, self.predictors = Requests(self._request_served), Predictors()
         self._listener = listener
         self._counts = dict.fromkeys(_PREFERENCE, 0)
         self._updates_by_others = 0
@@ -104,7 +108,13 @@ class Activity(StepCounter):
     def ran(self, phase: Phase, started_s: float) -> None:
         self._untrained_batch_s = None
         self._phase_ended(phase, started_s, self.now_s())
-        self._count("run")
+        self.requests.model_ran()
+        # A Predictor beside an Executor is a teacher or an evaluation, and so a part of training.
+        source: StepSource = "run" if "program" in self._calls else "predict"
+        if self.requests.are_the_steps:
+            self._counts[source] += 1
+        else:
+            self._count(source)
 
     def is_repeat(self, program_id: int) -> bool:
         """A startup program runs once. One that comes again with nothing fed or fetched is the job itself."""
@@ -137,6 +147,11 @@ class Activity(StepCounter):
         self._evaluation, self._boundary_s, self.routine_until_s = None, None, 0.0
         self._listener.paused()
 
+    def _request_served(self) -> None:
+        # A loop over a DataLoader may serve its metrics.
+        if self.step_source != "batch" or self._calls.keys() & {"forward", "program"}:
+            self._count("request")
+
     def _training_resumed(self) -> None:
         if self._evaluation and self._evaluation.is_confirmed:
             self._evaluation_ended(self._evaluation, self._untrained_batch_s or self.now_s())
@@ -150,7 +165,7 @@ class Activity(StepCounter):
 
     def _count(self, source: StepSource, steps: int = 1) -> None:
         self._counts[source] = (self.steps if source == self.step_source else self._counts[source]) + steps
-        if source != self.step_source and self.step_source in _PREFERENCE[: _PREFERENCE.index(source)]:
+        if self.step_source and _PREFERENCE[self.step_source] < _PREFERENCE[source]:
             return
         self.step_source, self.steps, self.last_step_s = source, self._counts[source], self.now_s()
         if self._iterator_id in self._unused_iterators and (source != "batch" or self._counts[source] > 1):

@@ -43,6 +43,10 @@ class Allocator:
         allocated = int(self._read_host())
         return allocated if not self.forgets_ended_threads and allocated >= 0 else None
 
+    def allocated_bytes(self) -> int | None:
+        """On the devices together, or else on the host."""
+        return sum(self._read_device("Allocated", i) for i in self._places) if self._places else self.tensor_bytes()
+
     def devices(self) -> tuple[DeviceCounters, ...]:
         if self._now_s() >= self._next_search:
             self._search()

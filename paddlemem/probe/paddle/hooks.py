@@ -9,6 +9,7 @@ from paddlemem.core.unpatched import os
 from paddlemem.probe.paddle.activity import Activity
 from paddlemem.probe.paddle.wrapping import Call, Wrapper
 from paddlemem.probe.patches import Patches
+from paddlemem.probe.service.predictors import outside_paddles_python
 
 
 class Hooks:
@@ -36,7 +37,7 @@ class Hooks:
         for module in (paddle, paddle.jit, paddle.static):
             self._wrap(module, "save", lambda call: activity.saved(call.started_s), activity.save_starting)
         self._wrap(paddle.static.Executor, "run", self._after_executor)
-        self._wrap(paddle.inference.Predictor, "run", lambda call: activity.ran("forward", call.started_s))
+        self._wrap(paddle.inference.Predictor, "run", self._after_predictor, through=outside_paddles_python)
         self._wrap(paddle.optimizer.Optimizer, "__init__", self._after_new_optimizer)
         self._wrap_optimizers()
 
@@ -62,6 +63,10 @@ class Hooks:
     def _after_update(self, call: Call) -> None:
         if self._paddle.in_dynamic_mode():  # a static `minimize` only builds the graph
             self._activity.updated(call.args[0], call.started_s)
+
+    def _after_predictor(self, call: Call) -> None:
+        self._activity.predictors.ran(call.args[0])
+        self._activity.ran("forward", call.started_s)
 
     def _after_executor(self, call: Call) -> None:
         is_startup = is_startup_run(call.args, call.kwargs) and self._activity.step_source != "run"

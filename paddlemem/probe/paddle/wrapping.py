@@ -66,10 +66,11 @@ class Wrapper:
         after: Callable[[Call], object],
         before: Callable[[], object] | None = None,
         shortcut: Shortcut | None = None,
+        through: Callable[[Any], Any] = lambda original: original,
     ) -> None:
-        """`shortcut` stands in for `before` and `after` while the loop is routine."""
+        """`shortcut` stands in for `before` and `after` while the loop is routine. `through` wraps the original."""
         original = getattr(owner, name)
-        self._patches.replace(owner, name, lambda _: self._hook(original, after, before, shortcut))
+        self._patches.replace(owner, name, lambda _: self._hook(through(original), after, before, shortcut))
         # Pickle looks a function up in the module that defines it.
         home = sys.modules.get(getattr(original, "__module__", ""))
         if getattr(home, name, None) is original:

@@ -1,7 +1,6 @@
 """Decides when each holder is watched, and writes down the lines that were seen to grow it."""
 
 import contextlib
-import threading
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ from paddlemem.core.error_boundary import ErrorBoundary
 from paddlemem.core.run.folder import Journal
 from paddlemem.core.run.records import Holder, StoreSite
 from paddlemem.core.run.user_code import CellSource, UserCode
-from paddlemem.core.unpatched import os, time
+from paddlemem.core.unpatched import allocate_lock, os, time
 from paddlemem.heap.holder_info import HolderInfo
 from paddlemem.heap.store_sites.finder import CodeReader
 from paddlemem.heap.watch.gauge import gauge_for
@@ -62,7 +61,7 @@ class StoreWatcher:
         self._roots: dict[str, weakref.ref[Any]] = {}
         self._own_s = self._counted_s = 0.0
         self._was_refused = False
-        self._lock = threading.Lock()
+        self._lock = allocate_lock()
         _watchers.add(self)
 
     @property

@@ -3,13 +3,12 @@
 import contextlib
 import inspect
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
 
 from paddlemem.core.error_boundary import ErrorBoundary
 from paddlemem.core.run.user_code import UserCode
-from paddlemem.core.unpatched import get_ident, time
+from paddlemem.core.unpatched import RLock, get_ident, time
 from paddlemem.heap.watch.gauge import BROKEN_PATH, Gauge, is_from_reading
 from paddlemem.probe import threads
 from paddlemem.probe.watch import attribution
@@ -56,7 +55,7 @@ class Watchpoint:
         self._in_own_work: set[int] = set()  # the user's threads, while they run paddlemem's hooks
         self._last_thread = 0
         self._event_s = self._until_s = 0.0
-        self._lock = threading.RLock()
+        self._lock = RLock()
 
     def prepare(self) -> Events:
         """It imports, which is better not left to one of our threads."""
@@ -89,7 +88,7 @@ class Watchpoint:
             self._places = {}
 
     def forked(self) -> None:
-        self._lock = threading.RLock()  # its owner may be gone
+        self._lock = RLock()  # its owner may be gone
         self.disarm()
 
     @contextlib.contextmanager

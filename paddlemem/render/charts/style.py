@@ -100,7 +100,8 @@ def line_style(line: Line, say: Translator) -> tuple[str, str, bool]:
 
 
 def step_labels(timeline: Timeline, say: Translator) -> list[tuple[float, str]]:
-    labels = [(at_s, say("step {step}", step=f"{step:,}")) for at_s, step in timeline.step_ticks]
+    label = N_("request {step}") if timeline.is_by_request else N_("step {step}")
+    labels = [(at_s, say(label, step=f"{step:,}")) for at_s, step in timeline.step_ticks]
     return [(at_s, label) for at_s, label in _spaced(labels, timeline, _STEP_LABEL_GAP_SHARE) if label]
 
 

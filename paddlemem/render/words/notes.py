@@ -31,7 +31,9 @@ _NOTES = {
         "One program has only a timeline. "
         "Lines and holders need Python 3.10 or later that imports Paddle and honours PYTHONPATH."
     ),
-    "watched": N_("It was watched from outside. For steps, holders and lines, start it with paddlemem run."),
+    "watched": N_("It was watched from outside. For the variable and the line, run: paddlemem attach {detail}"),
+    "not_attached": N_("Some processes could not be attached to, and have only a timeline."),
+    "reclaimable_failed": N_("Measuring the memory of malloc and oneDNN failed and was turned off."),
     "untested_python": N_(
         "paddlemem is not tested on this Python, so it takes no heap snapshots and names no holders. "
         "On a free-threaded one it traces no lines either."
@@ -73,4 +75,7 @@ _NOTES = {
 
 def note_sentence(reason: str, detail: str, say: Translator) -> str:
     """A code from a later release is shown as it is."""
-    return say.join(say(_NOTES.get(reason, reason)), detail and f"({detail})")
+    sentence = _NOTES.get(reason, reason)
+    if reason in _NOTES and "{detail}" in sentence:
+        return say(sentence, detail=detail or "PID")
+    return say.join(say(sentence), detail and f"({detail})")

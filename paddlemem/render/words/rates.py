@@ -25,6 +25,8 @@ _PARTS = {
 def rate_of(amount: Amount, say: Translator) -> str:
     if amount.bytes_per_step is None:
         return say("{size} per second", size=units.size(amount.bytes_per_s))
+    if amount.is_by_request:
+        return say("{size} per request", size=units.size(amount.bytes_per_step))
     return say("{size} per step", size=units.size(amount.bytes_per_step))
 
 

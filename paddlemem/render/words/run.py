@@ -13,6 +13,7 @@ from paddlemem.render.words.crash import Crash, explain_post_mortem
 from paddlemem.render.words.gpus import contention_warning, gpu_sections
 from paddlemem.render.words.names import limit_name, phase_name, place, verdict_name
 from paddlemem.render.words.notes import note_sentence
+from paddlemem.render.words.savings import largest_section, saving_sentences
 from paddlemem.render.words.sections import Section
 from paddlemem.render.words.steps import advice_sentence, step_section, unfinished_step
 from paddlemem.render.words.suspects import Row, remainder_row, suspect_row
@@ -22,6 +23,7 @@ from paddlemem.render.words.verdict import headline, is_limit_near, too_early
 # A smaller remainder is within the error of the measurement.
 _SHOWN_REMAINDER_SHARE = 0.03
 _PHASE_ORDER = {phase: index for index, phase in enumerate(typing.get_args(Phase))}
+_COUNTED: dict[str | None, str] = {"request": N_("Requests"), "predict": N_("Requests (calls of Predictor.run)")}
 _DIFFERENCES = {
     "growth": N_("grows more than the others"),
     "peak": N_("takes more than the others"),
@@ -36,12 +38,14 @@ class Wording:
     rows: tuple[Row, ...]
     footnote: str
     types: Section | None
+    largest: Section | None
     ranks: tuple[tuple[tuple[str, ...], bool], ...]  # each row's cells, and whether that rank differs
     notes: tuple[str, ...]
     peak: str | None
     peak_lines: tuple[tuple[str, str, str | None], ...]
     phases: tuple[tuple[str, str, str], ...]
     facts: tuple[tuple[str, str], ...]
+    savings: tuple[str, ...]
     advice: tuple[str, ...]
     gpus: tuple[Section, ...]
     steps: tuple[Section, ...]
@@ -66,6 +70,7 @@ def put_into_words(findings: Findings, say: Translator) -> Wording:
         if named and any(snapshot.was_sampled for snapshot in findings.snapshots)
         else "",
         types=types_section(findings.types, say) if findings.types else None,
+        largest=largest_section(findings.largest, say) if findings.largest else None,
         ranks=tuple((_rank_cells(rank, say), bool(rank.differs)) for rank in findings.ranks),
         notes=notes,
         peak=say("Peak {size} of {limit}", size=units.size(peak_bytes), limit=_limit(findings, say))
@@ -74,6 +79,7 @@ def put_into_words(findings: Findings, say: Translator) -> Wording:
         peak_lines=tuple((units.size(size), place(frame), frame.source) for frame, size in findings.peak_lines),
         phases=_phases(findings, say),
         facts=_facts(findings, say),
+        savings=saving_sentences(findings.savings, say),
         advice=tuple(advice_sentence(advice, say) for advice in findings.advice if _is_pressing(advice)),
         gpus=gpu_sections(findings.devices, say),
         steps=_step_sections(findings, say, notes),
@@ -155,7 +161,7 @@ def _facts(findings: Findings, say: Translator) -> tuple[tuple[str, str], ...]:
         say("Command"): shlex.join(findings.command),
         say("Started"): time.strftime("%Y-%m-%d %H:%M:%S %z", time.localtime(findings.started_unix_s)),
         say("Duration"): units.duration(findings.duration_s, say),
-        say("Steps"): f"{findings.steps:,}" if findings.steps else "",
+        say(_COUNTED.get(findings.step_source, "Steps")): f"{findings.steps:,}" if findings.steps else "",
         say("Peak RAM (PSS)"): units.size(findings.peak_bytes) if findings.peak_bytes else say("unknown"),
         say("Limit"): _limit(findings, say),
         say("Time in paddlemem"): _cost(findings.cost, findings.duration_s, say) if findings.cost else "",

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from paddlemem.analysis.findings import Amount, Remainder, Suspect
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.core.leak_kinds.caches import ONEDNN
+from paddlemem.core.leak_kinds.predictors import BUFFERS
 from paddlemem.core.run.records import Frame, StoreSite
+from paddlemem.core.thresholds import MINOR_SHARE
 from paddlemem.render.words import holders as holder_words
 from paddlemem.render.words import units
 from paddlemem.render.words.names import memory_name, phase_name, place, process_name
+from paddlemem.render.words.native import native_advice, native_line
 from paddlemem.render.words.rates import rate_of
 
 _ADVICE_BY_PHASE = {
@@ -68,6 +71,7 @@ class Row:
     advice: str
     source: str | None = None
     stack: tuple[Frame, ...] = ()
+    native_stack: tuple[str, ...] = ()
     is_suspect: bool = False
     is_place_code: bool = False
     holder: str = ""
@@ -85,8 +89,14 @@ def suspect_row(suspect: Suspect, say: Translator) -> Row:
         sentence = N_("workers of rank {ranks}") if suspect.process == "worker" else N_("rank {ranks}")
         process = say(sentence, ranks=", ".join(map(str, suspect.ranks)))
         where = say("{memory}, {process}", memory=memory_name(suspect.memory, say), process=process)
+    elif suspect.pids:
+        process = say("process {pids}", pids=", ".join(map(str, suspect.pids)))
+        where = say("{memory}, {process}", memory=memory_name(suspect.memory, say), process=process)
     details = [holder_words.contents(holder, suspect.items, say), holder_words.scope(holder, say)] if holder else []
-    if suspect.items and suspect.counted_at_step:
+    # Where the two agree, the row's total says it.
+    if suspect.held_bytes and (1 - MINOR_SHARE) * suspect.held_bytes > suspect.amount.grown_bytes:
+        details.append(say("holds {size}", size=units.size(suspect.held_bytes)))
+    if suspect.items and suspect.counted_at_step and not suspect.amount.is_by_request:
         details[0] = say("{contents} at step {step}", contents=details[0], step=f"{suspect.counted_at_step:,}")
     untraced = "" if holder else say("not traced") if suspect.stack is None else say("no Python frames")
     return Row(
@@ -98,6 +108,7 @@ def suspect_row(suspect: Suspect, say: Translator) -> Row:
         advice=_advice(suspect, say),
         source=frame.source if frame else None,
         stack=suspect.stack or (),
+        native_stack=tuple(native_line(frame, say) for frame in suspect.native_frames),
         is_suspect=not (holder and holder.bound),
         is_place_code=frame is not None,
         holder=holder.path if holder else "",
@@ -128,8 +139,10 @@ def _figures(amount: Amount, memory: str, process: str, say: Translator) -> tupl
 def _advice(suspect: Suspect, say: Translator) -> str:
     holder = suspect.holder
     if holder is None:
-        return say(_advice_without_holder(suspect))
-    if not holder.bound:
+        return (
+            native_advice(suspect.native_frames, say) if suspect.native_frames else say(_advice_without_holder(suspect))
+        )
+    if not holder.bound or holder.category == BUFFERS.name:
         return holder_words.advice(holder, suspect.items, say)
     sentence = (
         N_("Not a leak: it stops at {bound} items, about {size} from now.")

@@ -3,9 +3,9 @@
 import math
 
 from paddlemem.analysis import thresholds
-from paddlemem.analysis.findings import Findings, Forecast, Needs
+from paddlemem.analysis.findings import Amount, Findings, Forecast, Needs
 from paddlemem.core.i18n import N_, Translator
-from paddlemem.core.thresholds import MIN_BUSY_S, MIN_STEPS
+from paddlemem.core.thresholds import MIN_BUSY_S, MIN_STEPS, NEGLIGIBLE_BYTES, SLOW_BYTES_PER_STEP
 from paddlemem.render.words import units
 from paddlemem.render.words.names import memory_name
 from paddlemem.render.words.rates import headline_amount, parts_of_rate, rate_of
@@ -39,6 +39,7 @@ _VERDICTS = {
     "unprobed": N_("A program with no probe grew, too briefly to tell from its start-up. Run it for {more}."),
     "watched_briefly": N_("Use of {memory} was rising by {rate}, but too briefly to judge. Watch it for {more}."),
     "short_watch": N_("No growth showed in {extent}, but a slow leak would not have. Watch it for {more}."),
+    "idle": N_("The process was idle for too much of {extent} to show a leak. Record it while it is serving requests."),
     "pool": N_(
         "Growing by {rate} in {memory}. By the driver's figure, that may be only Paddle's pool filling. "
         "Let it run for {more}."
@@ -73,6 +74,7 @@ _WHY_STABLE = {
     "garbage": N_("Memory rises with objects that refer to each other, until the garbage collector frees them."),
     "filling": N_("Memory that was reserved up front is being filled."),
     "bounded": N_("Memory is rising while {holder} fills, and will stop at its bound."),
+    "buffers": N_("Memory rose with the Predictor's buffers, which fit its largest input so far."),
     "full": N_("Memory rose until {holder} reached its bound, then stayed level."),
     "untouched": N_("Address space grows, but is never written to, so it takes no RAM."),
     "wandering": N_("Memory varies, and rose no further than it does by chance."),
@@ -96,16 +98,18 @@ _DURING = {
 def headline(findings: Findings, say: Translator) -> str:
     steps, rise = findings.steps, findings.rise
     extent = units.duration(findings.duration_s, say)
-    if steps:
+    if steps and findings.is_by_request:
+        extent = say("1 request") if steps == 1 else say("{count} requests", count=f"{steps:,}")
+    elif steps:
         extent = say("1 step") if steps == 1 else say("{steps} steps", steps=f"{steps:,}")
     if findings.verdict == "stable":
         no_leak = say(
             N_("No leak in {extent}.") if findings.ending else N_("No leak so far, after {extent}."), extent=extent
         )
         full = [row.holder.path for row in findings.bounded if row.holder]
-        return say.join(no_leak, say(_WHY_STABLE[findings.reason], holder=say.commas(full)))
+        return say.join(no_leak, say(_WHY_STABLE[findings.reason], holder=say.commas(full)), _unseen(findings, say))
     sentence, needs = _VERDICTS[findings.reason], findings.needs or Needs()
-    more = _more(needs, say)
+    more = _more(needs, findings, say)
     # Asking for a longer run makes no sense.
     if findings.verdict == "inconclusive" and findings.has_failed and not findings.suspects:
         return say("The run ended before a leak could be judged.")
@@ -123,18 +127,35 @@ def headline(findings: Findings, say: Translator) -> str:
 
 def too_early(findings: Findings, say: Translator) -> str:
     """For a run that is still going."""
-    more = _more(findings.needs, say) if findings.needs and findings.reason != "too_short" else None
+    if findings.reason == "idle":
+        return say("The process is idle. A leak can show only while it is serving requests.")
+    more = _more(findings.needs, findings, say) if findings.needs and findings.reason != "too_short" else None
     return say.join(say("Too little has run yet to judge."), more and say("That takes {more}.", more=more))
 
 
-def _more(needs: Needs, say: Translator) -> str:
+def _unseen(findings: Findings, say: Translator) -> str | None:
+    """A service runs for far longer than it is attached to, so a small rate matters."""
+    if not findings.is_attached:
+        return None
+    per_step = NEGLIGIBLE_BYTES / findings.steps if findings.steps else None
+    least = Amount(0, NEGLIGIBLE_BYTES / findings.duration_s, per_step, findings.is_by_request)
+    if per_step and per_step < SLOW_BYTES_PER_STEP:
+        return None
+    return say(
+        "Outside your variables, under {rate} would not have shown; attach for longer to see that.",
+        rate=rate_of(least, say),
+    )
+
+
+def _more(needs: Needs, findings: Findings, say: Translator) -> str:
     if needs.epochs:
         return say("1 more epoch") if needs.epochs == 1 else say("{epochs} more epochs", epochs=f"{needs.epochs:,}")
     if needs.steps == 1:
-        return say("1 more step")
+        return say(N_("1 more request") if findings.is_by_request else N_("1 more step"))
     if needs.steps:
         unit = 10 ** max(len(str(needs.steps)) - 2, 0)
-        return say("about {steps} more steps", steps=f"{math.ceil(needs.steps / unit) * unit:,}")
+        more = N_("about {steps} more requests") if findings.is_by_request else N_("about {steps} more steps")
+        return say(more, steps=f"{math.ceil(needs.steps / unit) * unit:,}")
     return say("about another {time}", time=units.duration(math.ceil(needs.seconds or 1), say))
 
 

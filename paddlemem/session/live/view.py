@@ -7,7 +7,7 @@ from collections.abc import Callable
 from paddlemem.core import files
 from paddlemem.core.budget import Poll
 from paddlemem.core.error_boundary import ErrorBoundary
-from paddlemem.core.i18n import Translator
+from paddlemem.core.i18n import Phrase, Translator
 from paddlemem.core.run.codec import from_json
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.reader import RunReader
@@ -16,7 +16,7 @@ from paddlemem.probe.probe import Probe
 from paddlemem.probe.threads import Flag, OwnThread
 from paddlemem.render.rendered import Rendered
 from paddlemem.render.words.notes import note_sentence
-from paddlemem.session.live.screens import choose_screen, write_text
+from paddlemem.session.live.screens import choose_screen, current_shell, write_text
 
 _POLL = Poll(0.2, 0.5)
 
@@ -62,6 +62,12 @@ class LiveView:
 
             if found := contention(presentable(run, run.manifest.share)):
                 write_text(sys.stderr, f"paddlemem: {contention_warning(found, self._say)}")
+
+    def tell(self, sentence: Phrase) -> None:
+        if self._is_wanted:  # a notebook shows standard error as a fault
+            write_text(
+                sys.stdout if current_shell() else sys.stderr, f"paddlemem: {sentence.in_language(self._say.lang)}"
+            )
 
     def tell_fault(self, reason: str, detail: str) -> None:
         if reason not in self._told:

@@ -1,0 +1,52 @@
+"""What a remedy would return, of the memory that is not in the user's variables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from paddlemem.analysis.findings import Saving
+from paddlemem.analysis.leaks.pipeline import Judgement
+from paddlemem.analysis.leaks.segments import serves_requests, steps_of
+from paddlemem.core.leak_kinds.compiled import RETRACE
+from paddlemem.core.leak_kinds.predictors import BUFFERS, NEW_PREDICTORS
+from paddlemem.core.run.reader import ProcessLog, Run
+from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, NEGLIGIBLE_BYTES, RESIDENT_NOISE_BYTES
+
+_FREE_HEAP = ("arenas", "fragmentation")
+# Importing Paddle alone leaves some 20 MiB of free heap, and every Predictor has weights.
+_IN_ANY_PROCESS = (*_FREE_HEAP, "predictors")
+
+
+def savings_of(run: Run, judgements: Sequence[Judgement]) -> tuple[Saving, ...]:
+    """Largest first, each summed over the processes."""
+    sizes, counts = Counter[str](), Counter[str]()
+    for log in run.processes:
+        its_own = [each for each in judgements if each.shapes.segment.log is log]
+        resident_bytes = max((reading.resident_bytes or 0 for reading in log.readings), default=0)
+        usual_bytes = max(CLEAR_RATIO * RESIDENT_NOISE_BYTES, ERROR_SHARE * resident_bytes)
+        for saving in (*_measured(log, its_own), *_of_suspects(log, its_own)):
+            if saving.size_bytes >= (usual_bytes if saving.cause in _IN_ANY_PROCESS else NEGLIGIBLE_BYTES):
+                sizes[saving.cause] += saving.size_bytes
+                counts[saving.cause] += saving.count
+    return tuple(Saving(cause, size_bytes, counts[cause]) for cause, size_bytes in sizes.most_common())
+
+
+def _measured(log: ProcessLog, judgements: Sequence[Judgement]) -> Iterator[Saving]:
+    # Between two steps of training the free heap is what the next one will use, unless it keeps growing.
+    is_training = steps_of(log) and not serves_requests(log)
+    is_fragmenting = any(each.growth and each.account.remainder_bytes("fragmentation") for each in judgements)
+    for found in log.reclaimable.values():
+        if found.cause not in _FREE_HEAP or is_fragmenting or not is_training:
+            yield Saving(found.cause, found.size_bytes, found.count)
+    if log.predictor_uses:
+        yield Saving(BUFFERS.name, log.predictor_uses[-1].buffer_bytes)
+
+
+def _of_suspects(log: ProcessLog, judgements: Sequence[Judgement]) -> Iterator[Saving]:
+    for row in (row for each in judgements if each.growth for row in each.account.suspects):
+        if row.holder and row.holder.category == NEW_PREDICTORS.name:
+            yield Saving(NEW_PREDICTORS.name, row.amount.grown_bytes, row.items)
+        elif row.holder and row.holder.category == RETRACE.name:
+            # Those that were compiled before the probe came are taken to be like the rest.
+            gained = max(row.items - log.holder_sizes[row.holder.number][0].items, 1)
+            scale = row.items / gained if any(each.shapes.segment.is_attached for each in judgements) else 1
+            yield Saving(RETRACE.name, round(scale * row.amount.grown_bytes), row.items)

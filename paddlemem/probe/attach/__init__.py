@@ -1,0 +1,1 @@
+"""The probe in a process that was started without paddlemem."""

@@ -1,0 +1,1 @@
+"""What the probe knows of an inference service: its requests and its Predictors."""

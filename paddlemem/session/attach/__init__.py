@@ -1,0 +1,1 @@
+"""`paddlemem attach`: puts a probe into a process that was started without paddlemem, for a time."""
