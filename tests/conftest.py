@@ -14,6 +14,7 @@ pytest_plugins = ["tests.quick", "tests.browser.fixtures", "tests.device.fixture
 LONGEST_FILES = (
     "tests/installed/test_versions.py",
     "tests/analysis/leaks/test_programs_live.py",
+    "tests/service/test_growth.py",
     "tests/labextension/test_extension.py",
     "tests/test_notebooks.py",
     "tests/analysis/devices/test_advice.py",

@@ -142,7 +142,8 @@ def _versions(run: Run, leader: ProcessLog | None) -> dict[str, str]:
 
 
 def _unheld_share(account: Account) -> float:
-    held_bytes = sum(row.amount.grown_bytes for row in (*account.suspects, *account.bounded) if row.holder)
+    rows = (*account.suspects, *account.bounded)
+    held_bytes = sum(row.amount.grown_bytes for row in rows if row.holder or row.native_frames)
     in_use_bytes = account.total.grown_bytes - account.remainder_bytes("overhead", "filling", "jump")
     return 1 - held_bytes / max(in_use_bytes, 1)
 

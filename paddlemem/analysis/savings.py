@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from paddlemem.analysis.findings import Saving
+from paddlemem.analysis.findings import Saving, Suspect
 from paddlemem.analysis.leaks.pipeline import Judgement
 from paddlemem.analysis.leaks.segments import serves_requests, steps_of
+from paddlemem.core.floor import interpolate
 from paddlemem.core.leak_kinds.compiled import RETRACE
 from paddlemem.core.leak_kinds.predictors import BUFFERS, NEW_PREDICTORS
 from paddlemem.core.run.reader import ProcessLog, Run
-from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, NEGLIGIBLE_BYTES, RESIDENT_NOISE_BYTES
+from paddlemem.core.run.records import Holder
+from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, MIN_SNAPSHOTS, NEGLIGIBLE_BYTES, RESIDENT_NOISE_BYTES
 
 _FREE_HEAP = ("arenas", "fragmentation")
 # Importing Paddle alone leaves some 20 MiB of free heap, and every Predictor has weights.
@@ -23,7 +25,7 @@ def savings_of(run: Run, judgements: Sequence[Judgement]) -> tuple[Saving, ...]:
         its_own = [each for each in judgements if each.shapes.segment.log is log]
         resident_bytes = max((reading.resident_bytes or 0 for reading in log.readings), default=0)
         usual_bytes = max(CLEAR_RATIO * RESIDENT_NOISE_BYTES, ERROR_SHARE * resident_bytes)
-        for saving in (*_measured(log, its_own), *_of_suspects(log, its_own)):
+        for saving in (*_measured(log, its_own), *_of_suspects(its_own)):
             if saving.size_bytes >= (usual_bytes if saving.cause in _IN_ANY_PROCESS else NEGLIGIBLE_BYTES):
                 sizes[saving.cause] += saving.size_bytes
                 counts[saving.cause] += saving.count
@@ -41,12 +43,25 @@ def _measured(log: ProcessLog, judgements: Sequence[Judgement]) -> Iterator[Savi
         yield Saving(BUFFERS.name, log.predictor_uses[-1].buffer_bytes)
 
 
-def _of_suspects(log: ProcessLog, judgements: Sequence[Judgement]) -> Iterator[Saving]:
-    for row in (row for each in judgements if each.growth for row in each.account.suspects):
+def _of_suspects(judgements: Sequence[Judgement]) -> Iterator[Saving]:
+    for judgement, row in ((each, row) for each in judgements if each.growth for row in each.account.suspects):
         if row.holder and row.holder.category == NEW_PREDICTORS.name:
             yield Saving(NEW_PREDICTORS.name, row.amount.grown_bytes, row.items)
-        elif row.holder and row.holder.category == RETRACE.name:
-            # Those that were compiled before the probe came are taken to be like the rest.
-            gained = max(row.items - log.holder_sizes[row.holder.number][0].items, 1)
-            scale = row.items / gained if any(each.shapes.segment.is_attached for each in judgements) else 1
-            yield Saving(RETRACE.name, round(scale * row.amount.grown_bytes), row.items)
+        elif row.holder and row.holder.category == RETRACE.name and row.memory == "host":
+            yield Saving(RETRACE.name, round(row.items * _bytes_per_item(row, row.holder, judgement)), row.items)
+
+
+def _bytes_per_item(row: Suspect, holder: Holder, judgement: Judgement) -> float:
+    """So that the items from before the growth was seen count too."""
+    account, segment = judgement.account, judgement.shapes.segment
+    sizes = [
+        size for size in segment.log.holder_sizes.get(holder.number, ()) if size.items and segment.covers(size.at_s)
+    ]
+    if len(sizes) < MIN_SNAPSHOTS or sizes[-1].items <= sizes[0].items:
+        return row.amount.grown_bytes / max(row.items, 1)
+    # Not from the series, which leaves out what is allocated while Paddle builds something.
+    times_s, levels = zip(*((r.at_s, r.resident_bytes) for r in segment.readings if r.resident_bytes), strict=True)
+    first, last = (interpolate(times_s, levels, size.at_s) for size in (sizes[0], sizes[-1]))
+    # With its part of the overhead, which goes when it does.
+    share = row.amount.grown_bytes / max(account.total.grown_bytes - account.remainder_bytes("overhead"), 1)
+    return share * (last - first) / (sizes[-1].items - sizes[0].items)

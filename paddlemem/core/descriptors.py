@@ -152,7 +152,8 @@ def has_free_descriptors() -> bool:
 
 
 def is_listed(number: int) -> bool:
-    return number in _listed
+    """And still ours."""
+    return number in _listed and _listed[number] == identity(number)
 
 
 def above_ours() -> int:

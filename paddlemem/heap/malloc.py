@@ -10,7 +10,7 @@ from paddlemem.core.descriptors import LIBC
 
 _TOTAL = re.compile(rb'<(?:total|system) type="(fast|rest|mmap|current)"(?: count="\d+")? size="(\d+)"')
 _BIN = re.compile(rb'<(?:size|unsorted) from="\d+" to="\d+" total="(\d+)" count="(\d+)"')
-_WRITABLE_MAPPING = re.compile(r"^(\w+)-(\w+) rw-p \w+ \S+ 0 *(\[heap\])?$", re.MULTILINE)
+_ANONYMOUS_MAPPING = re.compile(r"^(\w+)-(\w+) (r..)p \w+ \S+ 0 *(\[heap\])?$", re.MULTILINE)
 # Each heap of a thread's arena begins at a multiple of this.
 _HEAP_ALIGNMENT = 64 * 2**20
 # As many as are left by the remedy, MALLOC_ARENA_MAX=2.
@@ -56,12 +56,13 @@ def free_memory(libc: ctypes.CDLL) -> FreeMemory | None:
     if not (parts := _report(libc).split(b"</heap>")[:-1]):
         return None
     main, *others = (_arena(part, is_main=not index) for index, part in enumerate(parts))
-    main_bytes = others_bytes = 0
-    for start, end, name in _WRITABLE_MAPPING.findall(proc.process_file("self", "maps")):
+    main_bytes = others_bytes = heap_end = 0
+    for start, end, rights, name in _anonymous_mappings():
         if name:
-            main_bytes += _resident_bytes(libc, int(start, 16), int(end, 16))
-        elif others and int(start, 16) % _HEAP_ALIGNMENT == 0:
-            others_bytes += _resident_bytes(libc, int(start, 16), int(end, 16))
+            main_bytes += _resident_bytes(libc, start, end)
+        # NumPy's advice on huge pages splits a heap into several mappings.
+        elif rights == "rw-" and (start % _HEAP_ALIGNMENT == 0 or start == heap_end):
+            others_bytes, heap_end = others_bytes + _resident_bytes(libc, start, end), end
     together = _Arena(*map(sum, zip(_Arena(0, 0, 0), *others, strict=True)))
     further_bytes = sum(sorted(arena.free_bytes for arena in others)[:-_KEPT_ARENAS])
     further_bytes = max(further_bytes - _not_resident_bytes(together, others_bytes), 0)
@@ -70,6 +71,11 @@ def free_memory(libc: ctypes.CDLL) -> FreeMemory | None:
         for arena, resident_bytes in ((main, main_bytes), (together, others_bytes))
     )
     return FreeMemory(1 + len(others), further_bytes, in_main + max(in_others - further_bytes, 0))
+
+
+def generated_code_bytes(libc: ctypes.CDLL) -> int:
+    """Resident. A compiler that works at run time maps this beside malloc."""
+    return sum(_resident_bytes(libc, start, end) for start, end, rights, _ in _anonymous_mappings() if "x" in rights)
 
 
 def used_bytes_wrapped() -> int:
@@ -97,6 +103,11 @@ def _arena(report: bytes, is_main: bool) -> _Arena:
 def _not_resident_bytes(arena: _Arena, resident_bytes: int) -> int:
     """All of them are taken to be free ones, so no saving is promised that is not there."""
     return max(arena.used_bytes + arena.free_bytes - resident_bytes, 0)
+
+
+def _anonymous_mappings() -> list[tuple[int, int, str, str]]:
+    found = _ANONYMOUS_MAPPING.findall(proc.process_file("self", "maps"))
+    return [(int(start, 16), int(end, 16), rights, name) for start, end, rights, name in found]
 
 
 def _resident_bytes(libc: ctypes.CDLL, start: int, end: int) -> int:

@@ -30,7 +30,7 @@ def onednn_cache() -> tuple[int, int] | None:
 
 
 def size_onednn_cache() -> int | None:
-    """By emptying it in a copy of the process. None if that cannot be done now."""
+    """Its part on the heap, by emptying it in a copy of the process. None if that cannot be done now."""
     set_capacity = _functions(module_file("paddle"))[-1]
 
     def empty() -> Iterator[int]:

@@ -45,7 +45,8 @@ class ReclaimableRecorder:
     def _measure_onednn(self, kernels: int) -> None:
         if kernels >= 2 * self._sized_kernels and has_memory_for_a_copy(self._folder):
             with self._stopwatch.pause():
-                if size_bytes := size_onednn_cache():
+                if self._libc and (size_bytes := size_onednn_cache()):
+                    size_bytes += malloc.generated_code_bytes(self._libc)
                     self._kernel_bytes, self._sized_kernels, self._kernels = size_bytes / kernels, kernels, 0
         if self._kernel_bytes and kernels != self._kernels:
             self._kernels = kernels

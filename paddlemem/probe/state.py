@@ -77,7 +77,8 @@ class ProbeState:
 
     def take_snapshot_if_due(self, resident: counters.Resident, is_after_span: bool = False) -> bool:
         """False if none could be considered now."""
-        if not self.holders.is_on or (self.holders.is_costly and self.is_memray_on()):
+        is_slow = self.holders.is_costly or (self.windows and self.windows.is_open_for_native_frames)
+        if not self.holders.is_on or (is_slow and self.is_memray_on()):
             return False
         level_bytes = (resident.total_bytes or 0) - self.recorder.free_heap_bytes + self.recorder.device_bytes
         self.holders.take_if_due(self.progress(), level_bytes, is_after_span)

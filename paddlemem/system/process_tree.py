@@ -277,6 +277,14 @@ class TreeSampler:
         return sum(sizes.values())
 
 
+def processor_s_of_children() -> float | None:
+    """Of this process's. None if it has none."""
+    with contextlib.suppress(psutil.Error):
+        if children := psutil.Process().children():
+            return sum(sum(child.cpu_times()[:2]) for child in children)
+    return None
+
+
 def uncollected_exit_code(process: psutil.Process) -> int | None:
     fields = proc.stat_fields(proc.process_file(process.pid, "stat"))
     has_code = len(fields) > proc.EXIT_STATUS and fields[proc.STATE] == "Z"

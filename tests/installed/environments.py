@@ -38,7 +38,7 @@ class Environments:
 
     def python(self, name, version, *requirements):
         def make(folder):
-            succeed(*UV, "venv", "--clear", "--python", _interpreter(version), folder)
+            succeed(*UV, "venv", "--clear", "--python", interpreter(version), folder)
             install(folder / "bin/python", *requirements)
 
         return self._once(name, make) / "bin/python"
@@ -61,7 +61,7 @@ def activated(python):
     return {**os.environ, "PATH": f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
-def _interpreter(version):
+def interpreter(version):
     name = f"python{version}"
     if shutil.which(name):
         # pyenv's shim runs only a version that is chosen.

@@ -48,7 +48,7 @@ class Service:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
             connection.request("GET", path)
             response = connection.getresponse()
-            assert response.status == 200
+            assert response.status == 200, response.read()
             return json.load(response)
 
     def resources(self):
@@ -97,7 +97,7 @@ class Load:
             seed, started_s = len(self.times) % 16, time.monotonic()
             try:
                 answer = self._service.get(f"/predict/{seed}")
-                assert self._answers.setdefault(seed, answer) == answer
+                assert self._answers.setdefault(seed, answer) == answer, (seed, self._answers[seed], answer)
             except (OSError, AssertionError, http.client.HTTPException) as fault:
-                self.faults.append(repr(fault))
+                self.faults.append((len(self.times), repr(fault)))
             self.times.append((started_s, time.monotonic() - started_s))

@@ -56,11 +56,19 @@ def test_a_pid_that_is_no_process_gets_one_line_and_no_folder(capsys):
     assert not Path("paddlemem-runs").exists()
 
 
-def watched(resident, seconds, how, on_gpu=None, is_listed=True):
+def test_a_watch_of_a_set_length_points_to_attach():
+    with watching("input()", "--duration", "5") as (process, watch):
+        assert watch.wait() == 0
+    assert f"paddlemem attach {process.pid}" in report()["notes"][0]
+    assert read_run(RunFolder.open("run")).work
+
+
+def watched(resident, seconds, how, on_gpu=None, is_listed=True, works=None):
     """`resident` and `on_gpu` map tenths of a second to bytes."""
     run = made_up_run(resident, steps=10 * seconds)
     run.processes, run.ending = [], records.Ending(seconds, how)
     run.manifest = dataclasses.replace(run.manifest, watched_pid=PID)
+    run.work = [records.WorkTime(at_s, 4, works(at_s)) for at_s in range(4, seconds, 4)] if works else []
     if on_gpu:
         gpu = records.Gpu("GPU-a", 0, "V100", 16_000 * MIB)
         run.gpus = records.GpusFound(0, (gpu,), records.GpuChoice(None, False))
@@ -73,7 +81,7 @@ def watched(resident, seconds, how, on_gpu=None, is_listed=True):
     return analyse(run)
 
 
-@pytest.mark.parametrize(("seconds", "verdict"), [(30, "inconclusive"), (70, "leak")])
+@pytest.mark.parametrize(("seconds", "verdict"), [(30, "inconclusive"), (60, "leak")])
 def test_a_short_watch_of_growth_is_no_leak(seconds, verdict):
     assert watched(lambda tenth: tenth * MIB, seconds, "detached").verdict == verdict
 
@@ -81,6 +89,26 @@ def test_a_short_watch_of_growth_is_no_leak(seconds, verdict):
 @pytest.mark.parametrize(("seconds", "verdict"), [(30, "inconclusive"), (70, "stable")])
 def test_a_short_watch_of_no_growth_is_not_stable(seconds, verdict):
     assert watched(lambda _: 0, seconds, "detached").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("resident", "works", "reason"),
+    [
+        (lambda _: 0, lambda _: False, "idle"),
+        (lambda _: 0, lambda at_s: at_s < 20, "idle"),
+        (lambda _: 0, lambda at_s: at_s < 100, "flat"),
+        (lambda tenth: min(tenth, 1000) * MIB, lambda at_s: at_s < 100, "idle"),
+        (lambda tenth: min(tenth, 1000) * MIB, lambda _: True, "plateau"),
+    ],
+)
+def test_idle_time_is_no_evidence_of_stability(resident, works, reason):
+    assert watched(resident, 300, "detached", works=works).reason == reason
+
+
+def test_a_minute_of_growth_is_a_leak_while_the_watch_goes_on():
+    run = made_up_run(lambda tenth: tenth * MIB, steps=600)
+    run.processes, run.ending, run.manifest = [], None, dataclasses.replace(run.manifest, watched_pid=PID)
+    assert analyse(run).verdict == "leak"
 
 
 @pytest.mark.parametrize(("first_s", "last_s", "verdict"), [(70, 100, "leak"), (10, 40, "stable")])

@@ -163,6 +163,9 @@ def _series(shapes: Shapes, log: ProcessLog, number: int) -> HolderSeries | None
     if len(xs) < MIN_SNAPSHOTS:
         return None
     sizes = [by_x[x] for x in xs]
+    # A compiler's local is another program each time, caught at a different stage of being built.
+    if holder.category == "program" and holder.function and len({size.identity for size in sizes if size.items}) > 1:
+        return None
     if holder.bound and sizes[-1].items > (1 + ERROR_SHARE) * holder.bound + 1:
         holder = replace(holder, bound=None, is_emptied=False)
     in_place = [bytes_in(size, shapes.series.place) for size in sizes]

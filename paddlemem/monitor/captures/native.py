@@ -59,10 +59,11 @@ def native_stacks(
 def _below_python(innermost_first: Sequence[RawFrame], files: list[str], code: UserCode) -> tuple[NativeFrame, ...]:
     """Outermost first, up to the function that asked for the memory."""
     frames: list[NativeFrame] = []
+    is_paired = True
     for (function, source, _), file in zip(innermost_first, [*files, *[""] * len(innermost_first)], strict=False):
-        # Debug information adds a frame for each inlined call, after which frames and addresses no longer pair up.
-        if frames and len(files) != len(innermost_first) and source != "<unknown>":
-            file = ""
+        file = file if is_paired or not frames else ""
+        # Debug information adds a frame for each inlined call, after which frames and addresses may not pair up.
+        is_paired &= source == "<unknown>"
         name, library = "" if function == "<unknown>" else _without_brackets(function), os.path.basename(file)
         if _PYTHON_LIBRARY.match(library) or name.lstrip("_").startswith("Py"):
             break
@@ -77,7 +78,7 @@ def _without_brackets(function: str) -> str:
     function = function.replace("(anonymous namespace)::", "")
     while (shorter := _BRACKETS.sub("", function)) != function:
         function = shorter
-    words = function.partition(" [clone")[0].removesuffix(" const").split()
+    words = function.partition(" [clone")[0].replace(" const", "").partition("::{lambda")[0].split()
     return function.strip() if function.startswith("operator") or not words else words[-1]
 
 

@@ -22,17 +22,19 @@ _DESCRIPTOR_COUNT = 2 if sys.platform == "linux" else 1
 switch_lock = RLock()
 _active: list[Tracker] = []
 _descriptors: list[Descriptor] = []
-_has_started = False
+_unwinders_pipe: list[Descriptor] | None = None
 
 
-def start(capture: Path, with_native_frames: bool) -> None:
+def start(capture: Path, with_native_frames: bool, with_small_objects: bool = True) -> None:
+    # If the program has taken those numbers over, libunwind would read from its files, and close them.
+    with_native_frames &= all(end.is_intact for end in _unwinders_pipe or ())
     with switch_lock, opening_aside(lambda first: _adopt_descriptors(first, capture)):
         tracker = Tracker(
             destination=FileDestination(capture, overwrite=True, compress_on_exit=False),
             native_traces=with_native_frames,
             memory_interval_ms=_SNAPSHOT_INTERVAL_MS,
             # Stopping tracemalloc while memray wraps Python's allocators segfaults.
-            trace_python_allocators=not tracemalloc.is_tracing(),
+            trace_python_allocators=with_small_objects and not tracemalloc.is_tracing(),
         )
         try:
             tracker.__enter__()
@@ -46,11 +48,10 @@ def start(capture: Path, with_native_frames: bool) -> None:
 
 
 def _adopt_descriptors(first: int, capture: Path) -> None:
-    global _has_started
+    global _unwinders_pipe
     _descriptors.extend(adopt_files(first, _DESCRIPTOR_COUNT, capture, *_COUNTER_FILES))
-    if not _has_started:
-        _has_started = True
-        adopt_pipe(first)  # libunwind keeps one for good, and writes to it as it reads native frames
+    if _unwinders_pipe is None:
+        _unwinders_pipe = adopt_pipe(first)  # libunwind keeps one for good, and writes to it as it reads native frames
 
 
 def silence(patches: Patches) -> None:

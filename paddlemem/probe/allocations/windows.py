@@ -48,7 +48,7 @@ class Windows:
         self._capture: Path | None = None
         self._last_step_s: float | None = None
         self._last_step_busy_s = self._retry_at_s = 0.0
-        self._may_open = True
+        self._may_open, self._is_native = True, False
         self._pid = os.getpid()
         self._helper = HelperThread()
         self._worker_of = worker_of
@@ -108,6 +108,10 @@ class Windows:
     @property
     def is_open(self) -> bool:
         return self._capture is not None
+
+    @property
+    def is_open_for_native_frames(self) -> bool:
+        return self.is_open and self._is_native
 
     def close(self) -> None:
         if self._is_ours_to_switch():
@@ -186,7 +190,8 @@ class Windows:
             self._retry_at_s = self._folder.now_s() + _RETRY_S
             return
         try:
-            obstacle = self._tracer.start(capture, self._folder.manifest.native or self.schedule.needs_native_frames)
+            self._is_native = self.schedule.needs_native_frames
+            obstacle = self._tracer.start(capture, self._is_native)
         except Exception:
             files.remove(capture)  # or it would keep another process from its turn
             raise
@@ -226,7 +231,7 @@ def _choose_tracer(folder: RunFolder, note: Callable[[str, str], None]) -> Trace
 
         note("no_memray", "")
         return TracemallocTracer(folder.now_s)
-    return MemrayTracer()
+    return MemrayTracer(folder.manifest.native)
 
 
 def _has_disk_space(folder: Path) -> bool:

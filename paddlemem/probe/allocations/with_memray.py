@@ -14,7 +14,8 @@ class MemrayTracer:
     name: TracerName = "memray"
     wants_mark = False
 
-    def __init__(self) -> None:
+    def __init__(self, is_always_native: bool) -> None:
+        self._is_always_native = is_always_native
         self._capture: Path | None = None
 
     def install(self, patches: Patches, stop_tracing: Callable[[], None], close: Callable[[], None]) -> None:
@@ -29,7 +30,9 @@ class MemrayTracer:
         with tracker.switch_lock:
             if stacks.any_thread_walks_libraries():
                 return "other_profiler"
-            tracker.start(capture, with_native_frames)
+            # Unwinding at each of Python's small objects is slow, and a native leak is none of them.
+            with_small_objects = self._is_always_native or not with_native_frames
+            tracker.start(capture, self._is_always_native or with_native_frames, with_small_objects)
         self._capture = capture
         return None
 

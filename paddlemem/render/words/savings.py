@@ -16,12 +16,11 @@ _SAVINGS = {
         "Padding the inputs to a few shapes would save most of that."
     ),
     "predictor_buffers": N_(
-        "A Predictor keeps buffers for its largest input so far. "
-        "Limiting the inputs' size, or making it anew after a large one, would save about {size}."
+        "A Predictor keeps buffers for its largest input so far. Limiting the inputs' size would save {size} or more."
     ),
     "predictors": N_(
         "Predictors hold {size}: their weights, and buffers for their largest input so far. "
-        "Making them anew would return all but the weights."
+        "Making them anew would free all but the weights."
     ),
     "new_predictors": N_("{count} Predictors were made. Reusing one would have saved about {size}."),
     "retrace": N_(
@@ -34,7 +33,7 @@ _SAVINGS = {
     ),
     "fragmentation": N_(
         "Freed memory lies between blocks in use (fragmentation). "
-        "Calling ctypes.CDLL(None).malloc_trim(0) now and then would return about {size}."
+        "Calling ctypes.CDLL(None).malloc_trim(0) now and then would return {size} or more."
     ),
 }
 

@@ -24,7 +24,7 @@ from paddlemem.system.process_tree import ProcessHandle
 _PACKAGE = Path(__file__).parents[2]
 _LONGEST_DETACH_S, _POLL_S = 30.0, 0.05
 _OBSTACLES = {
-    "asleep": N_("It ran no Python code for half a minute. Send it a request while you attach."),
+    "asleep": N_("It did nothing for half a minute. Send it a request while you attach."),
     "recording": N_("paddlemem is already recording it. Wait until that ends."),
     "other_version": N_("Another version of paddlemem has been loaded into it. Attach with that one."),
     "eventlet": N_("eventlet has replaced its threads. Use another kind of worker."),

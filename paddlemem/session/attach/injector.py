@@ -6,25 +6,29 @@ which then dies of them, so it must be out of reach of Ctrl-C and of whatever ki
 
 import contextlib
 import os
+import re
 import select
+import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
 
-from paddlemem.core import proc
 from paddlemem.core.environment import RUN_VARIABLE, python_path_without_boot
 from paddlemem.core.spawn import hidden_from_debugger, python_calling
 from paddlemem.core.unpatched import json
-from paddlemem.system.process_tree import ProcessHandle
+from paddlemem.system.process_tree import processor_s_of_children
 
 ASLEEP = "paddlemem:asleep"
-# The debugger waits for the target to run Python code. An idle gunicorn worker does so every 15 seconds.
+# The debugger waits for the target to allocate. An idle gunicorn worker does so every 15 seconds.
 LONGEST_WAIT_S = 35.0
 # By then the debugger has done all but wait.
 _SETTLED_AFTER_S = 5.0
-_POLL_S = 0.1
+_POLL_S, _AT_REST_S = 0.1, 1.0
+_CALLS_NOTHING = re.compile(r"p [^(]*$|set unwind|sharedlibrary |info ")
 
 
 class Injection:
@@ -56,12 +60,16 @@ class Injection:
 def main(pid: str) -> None:
     """The code is the first line of its input, whose end says that nobody waits any more. It prints what went wrong."""
     from memray._errors import MemrayCommandError
-    from memray.commands.attach import AttachCommand
+    from memray.commands import attach
 
-    code, command, gave_up = json.loads(sys.stdin.readline()), AttachCommand(), threading.Event()
+    code, command, gave_up = json.loads(sys.stdin.readline()), attach.AttachCommand(), threading.Event()
     threading.Thread(target=_end_debugger_if_it_only_waits, args=(int(pid), gave_up), daemon=True).start()
     try:
-        with command.inject_control_channel(command.resolve_debugger("auto"), int(pid)) as channel:
+        with tempfile.NamedTemporaryFile("w", suffix=".gdb") as script:
+            print(_without_early_calls(attach.GDB_SCRIPT.read_text()), file=script, flush=True)
+            attach.GDB_SCRIPT = Path(script.name)
+            channel = command.inject_control_channel(command.resolve_debugger("auto"), int(pid))
+        with channel:
             channel.settimeout(LONGEST_WAIT_S)
             channel.sendall(code.encode())
             channel.shutdown(socket.SHUT_WR)
@@ -71,22 +79,24 @@ def main(pid: str) -> None:
     sys.stdout.write(fault)
 
 
+def _without_early_calls(script: str) -> str:
+    """memray's script for gdb calls functions wherever the target happened to stop, before it waits for a safe place.
+
+    Inside `malloc` that deadlocks the target. Inside a matrix product, gdb 13 on an AMD processor changes the result.
+    """
+    before, first_breakpoint, rest = script.partition("\nb ")
+    return "\n".join(filter(_CALLS_NOTHING.match, before.splitlines())) + first_breakpoint + rest
+
+
 def _end_debugger_if_it_only_waits(pid: int, gave_up: threading.Event) -> None:
-    """At SIGTERM it takes its breakpoints out. While it calls a function in the target, it must be left to finish."""
+    """Only a signal to the target makes it take its breakpoints out, and SIGCONT does nothing else to that."""
     time.sleep(_SETTLED_AFTER_S)
     select.select([sys.stdin], [], [], LONGEST_WAIT_S - _SETTLED_AFTER_S)
-    own = ProcessHandle(os.getpid()).process
-    while own and (debuggers := own.children()):
-        if _has_slept_a_while(pid):
+    # While it calls a function in the target it must be left to finish, and then it uses the processor.
+    used_s = None
+    while (now_s := processor_s_of_children()) is not None:
+        if now_s == used_s:
             gave_up.set()
-            for debugger in debuggers:
-                debugger.terminate()
-            return
-
-
-def _has_slept_a_while(pid: int) -> bool:
-    states = set()
-    for _ in range(10):
-        states.update(proc.stat_fields(proc.process_file(pid, "stat"))[:1])
-        time.sleep(_POLL_S / 10)
-    return states == {"S"}
+            os.kill(pid, signal.SIGCONT)
+        used_s = now_s
+        time.sleep(_AT_REST_S)

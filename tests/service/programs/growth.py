@@ -36,10 +36,11 @@ def onednn():
 def predictor_buffers():
     predictor = make_predictor()
     for request in range(120):
-        side = 64 if is_repaired or request % 10 < 9 else 10 * request
+        side = 64 if is_repaired or request % 10 < 9 else 8 * request
         infer(predictor, image(side, side))
     for _ in range(20):
         infer(predictor, image(64, 64))
+        time.sleep(0.1)
     finish()
 
 
@@ -51,6 +52,7 @@ def new_predictors():
 
 
 def retrace():
+    global net
     net = paddle.nn.Sequential(paddle.nn.Conv2D(3, 8, 3), paddle.nn.ReLU(), paddle.nn.Conv2D(8, 8, 3))
     spec = [paddle.static.InputSpec([1, 3, None, None])] if is_repaired else None
     net = paddle.jit.to_static(net, input_spec=spec, full_graph=True)
@@ -69,8 +71,9 @@ def arenas():
         return float(upload[-1] + infer(predictor, image(64, 64)).sum())
 
     serve(24)
-    for request in range(360):
-        threads[request // 20 % 12].submit(serve, 20).result()
+    for request in range(200):
+        threads[request // 4 % 12].submit(serve, 20).result()
+        time.sleep(0.02)
     finish()
 
 

@@ -1,0 +1,84 @@
+"""Growth that no Python object holds: each cause is named, and its remedy saves about what was promised."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from paddlemem import cli
+from tests.service.running import PROGRAMS
+from tests.support import MIB, PADDLEMEM, install_by_hand, line_of, report, succeed
+
+pytestmark = pytest.mark.usefixtures("programs")
+
+# The verdicts that are right, and the variables that are the remedy. The others' is in the program.
+CAUSES = {
+    "onednn": ({"stable"}, {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "0"}),
+    "predictor_buffers": ({"stable"}, {}),
+    "new_predictors": ({"leak"}, {}),
+    "retrace": ({"leak"}, {}),
+    "arenas": ({"stable", "inconclusive"}, {"MALLOC_ARENA_MAX": "2"}),
+    "fragmentation": ({"stable"}, {}),
+}
+
+
+def profiled(*arguments, **settings):
+    succeed(*PADDLEMEM, "run", "-o", "run", "growth.py", *arguments, **settings)
+    return report()
+
+
+def resident_bytes(*arguments, **variables):
+    return int(succeed(sys.executable, "growth.py", *arguments, env={**os.environ, **variables}).stdout.split()[-1])
+
+
+def bug_report(capsys, *flags):
+    capsys.readouterr()
+    return cli.main(["report", "run", "--bug", *flags]), "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_the_cause_is_named_and_its_remedy_saves_about_what_was_promised(cause, capsys, monkeypatch):
+    if cause == "predictor_buffers":  # or else what large inputs leave free in the heap would be saved too
+        monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", str(MIB))
+    verdicts, remedy = CAUSES[cause]
+    found = profiled(cause)
+    promised = {each["cause"]: each["saved_bytes"] for each in found["savings"]}
+    assert found["verdict"] in verdicts, found["summary"]
+    assert found["notes"] == []
+    assert {cause} <= promised.keys() <= {cause, "fragmentation"}
+    saved_bytes = resident_bytes(cause) - resident_bytes(cause, "repaired", **remedy)
+    assert 0.6 * promised[cause] <= saved_bytes <= 1.6 * promised[cause]
+    if cause == "new_predictors":
+        assert (found["suspects"][0]["kind"], found["suspects"][0]["items"]) == (cause, 300)
+        code, text = bug_report(capsys)
+        assert (code, "libpaddle.so" in text, "300 Predictors" in text) == (0, True, True), text
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_a_native_leak_is_named_by_library_function_and_line(is_installed, capsys):
+    libraries = Path("libraries").resolve()
+    install_by_hand(libraries, "decoder", {"decoder/__init__.py": ""})
+    library = (libraries / "decoder" if is_installed else Path.cwd()) / "libdecoder.so"
+    succeed("g++", "-O1", "-shared", "-fPIC", "-o", library, PROGRAMS / "decoder.cc")
+
+    found = profiled("native", library, env={**os.environ, "PYTHONPATH": str(libraries)})
+
+    top = found["suspects"][0]
+    assert (found["verdict"], found["step_unit"], top["holder"]) == ("leak", "request", None)
+    assert (top["native"]["library"], top["native"]["function"]) == ("libdecoder.so", "decoder::make_scratch")
+    assert top["allocated_at"] == {"file": "growth.py", "line": line_of("# calls", Path("growth.py").read_text())}
+    assert top["bytes_per_step"] == pytest.approx(100_000, rel=0.25)
+    code, text = bug_report(capsys)
+    if not is_installed:
+        assert (code, "not in an installed library" in text) == (2, True)
+        return
+    chinese = bug_report(capsys, "--lang", "zh")[1]
+    assert re.match(r"# Memory leak of \d+ KiB per request in libdecoder.so", text)
+    assert re.match(r"# libdecoder.so 内存泄漏：每个请求 \d+ KiB", chinese)
+    for each in (text, chinese):
+        assert all(fact in each for fact in ("decoder::make_scratch", found["versions"]["paddle"]))
+        assert not any(
+            private in each for private in ("growth.py", "library.decode", str(Path.cwd().parent), "native(")
+        )
