@@ -44,7 +44,8 @@ def cycles(count: int) -> None:
         return f"{threads} threads, {descriptors} descriptors, {(memory.rss - memory.shared) / MIB:.1f} MiB"
 
     with serving("flask", KEEP="16") as service:
-        with Load(service):
+        # Each thread's arena keeps a request's working memory, so they are all filled first, as a real burst does.
+        with Load(service, clients=16):
             time.sleep(_PLAIN_S)
         state, faults = service.get("/state"), []
         print(f"before: {measure(service)}", flush=True)

@@ -11,10 +11,10 @@ from paddlemem.core.leak_kinds.compiled import RETRACE
 from paddlemem.core.leak_kinds.predictors import BUFFERS, NEW_PREDICTORS
 from paddlemem.core.run.reader import ProcessLog, Run
 from paddlemem.core.run.records import Holder
-from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, MIN_SNAPSHOTS, NEGLIGIBLE_BYTES, RESIDENT_NOISE_BYTES
+from paddlemem.core.thresholds import ERROR_SHARE, MIN_SNAPSHOTS, NEGLIGIBLE_BYTES, USUAL_FREE_HEAP_BYTES
 
 _FREE_HEAP = ("arenas", "fragmentation")
-# Importing Paddle alone leaves some 20 MiB of free heap, and every Predictor has weights.
+# Every process has some free heap, and every Predictor has weights.
 _IN_ANY_PROCESS = (*_FREE_HEAP, "predictors")
 
 
@@ -24,7 +24,7 @@ def savings_of(run: Run, judgements: Sequence[Judgement]) -> tuple[Saving, ...]:
     for log in run.processes:
         its_own = [each for each in judgements if each.shapes.segment.log is log]
         resident_bytes = max((reading.resident_bytes or 0 for reading in log.readings), default=0)
-        usual_bytes = max(CLEAR_RATIO * RESIDENT_NOISE_BYTES, ERROR_SHARE * resident_bytes)
+        usual_bytes = max(USUAL_FREE_HEAP_BYTES, ERROR_SHARE * resident_bytes)
         for saving in (*_measured(log, its_own), *_of_suspects(its_own)):
             if saving.size_bytes >= (usual_bytes if saving.cause in _IN_ANY_PROCESS else NEGLIGIBLE_BYTES):
                 sizes[saving.cause] += saving.size_bytes

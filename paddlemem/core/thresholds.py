@@ -8,6 +8,8 @@ NEGLIGIBLE_BYTES = 4 * MIB
 SMALLEST_HOLDER_RISE_BYTES = MIB // 4
 # Resident memory drifts more, since malloc keeps freed pages.
 RESIDENT_NOISE_BYTES = 16 * MIB
+# Importing Paddle alone leaves some 20 MiB free in the heap.
+USUAL_FREE_HEAP_BYTES = 32 * MIB
 # Fragmentation can grow by this much, over hundreds of steps, before it settles.
 SETTLING_BYTES = 64 * MIB
 

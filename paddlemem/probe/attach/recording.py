@@ -8,8 +8,10 @@ from paddlemem.core import files
 from paddlemem.core.error_boundary import ErrorBoundary
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.owner import is_gone
+from paddlemem.core.thresholds import USUAL_FREE_HEAP_BYTES
 from paddlemem.core.unpatched import os, time
 from paddlemem.core.work import WorkMeter
+from paddlemem.heap import malloc
 from paddlemem.probe import threads
 from paddlemem.probe.probe import Probe
 from paddlemem.probe.threads import Flag, OwnThread
@@ -33,6 +35,10 @@ class _Recording:
     def __init__(self, folder: RunFolder, until_s: float) -> None:
         self._folder, self._until_s, self._pid = folder, until_s, os.getpid()
         self._probe = Probe(folder, "main" if self._pid == folder.manifest.watched_pid else "child")
+        # Trimming at the end returns what the probe's work left free. It would also hide fragmentation that is a fault.
+        libc = malloc.glibc()
+        free = malloc.free_memory(libc) if libc else None
+        self._trim = libc.malloc_trim if libc and free and free.trimmable_bytes < USUAL_FREE_HEAP_BYTES else None
         self._exiting, self._thread = Flag(), OwnThread("attach", self._run)
 
     def start(self) -> None:
@@ -68,6 +74,8 @@ class _Recording:
     def _stop(self) -> None:
         try:
             self._probe.stop()
+            if self._trim:
+                self._trim(0)
         finally:
             atexit.unregister(self._exit)
             with contextlib.suppress(OSError):
