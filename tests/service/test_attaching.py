@@ -216,6 +216,12 @@ def test_a_bad_duration_gets_one_line(duration, capsys):
 def test_the_magic_shows_it_live_and_an_interrupt_only_detaches(tmp_path):
     with target() as process, Kernel(tmp_path) as kernel:
         kernel.run("%load_ext paddlemem")
-        outcome = kernel.run(f"%paddlemem attach {process.pid} --duration 100", interrupt_at="Recording process")
+
+        def interrupt_when_attached():
+            wait_until(lambda: has_probe(process))
+            kernel.manager.interrupt_kernel()
+
+        threading.Thread(target=interrupt_when_attached, daemon=True).start()
+        outcome = kernel.run(f"%paddlemem attach {process.pid} --duration 100")
         assert (outcome.status, outcome.has_widget, "pm-verdict" in outcome.html) == ("ok", True, True)
         assert (kernel.last_report()["name"], has_probe(process)) == ("target", False)

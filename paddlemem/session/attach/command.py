@@ -69,10 +69,12 @@ def _put_probes_in(session: Session, pids: Sequence[int], duration_s: float, sto
         # Only for when this process is suspended, and so can neither ask the probes to stop nor be seen to be gone.
         until_s = session.folder.now_s() + duration_s + LONGEST_WAIT_S * (len(pids) - index)
         fault = Injection(pid, _payload(session.folder, until_s)).fault(stopping)
-        if stopping.is_set():
-            raise KeyboardInterrupt
         if fault:
             obstacles[pid] = fault
+        if stopping.is_set():
+            if len(obstacles) > index:
+                raise KeyboardInterrupt  # nothing has been recorded
+            return [pid for pid in pids[: index + 1] if pid not in obstacles]
     if len(obstacles) == len(pids):
         raise cannot_attach(pids[0], _obstacle(obstacles[pids[0]]))
     if missed := [pid for pid, fault in obstacles.items() if "paddlemem:loader" not in fault]:

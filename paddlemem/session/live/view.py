@@ -16,7 +16,7 @@ from paddlemem.probe.probe import Probe
 from paddlemem.probe.threads import Flag, OwnThread
 from paddlemem.render.rendered import Rendered
 from paddlemem.render.words.notes import note_sentence
-from paddlemem.session.live.screens import choose_screen, current_shell, write_text
+from paddlemem.session.live.screens import TextScreen, choose_screen, write_text
 
 _POLL = Poll(0.2, 0.5)
 
@@ -64,10 +64,9 @@ class LiveView:
                 write_text(sys.stderr, f"paddlemem: {contention_warning(found, self._say)}")
 
     def tell(self, sentence: Phrase) -> None:
-        if self._is_wanted:  # a notebook shows standard error as a fault
-            write_text(
-                sys.stdout if current_shell() else sys.stderr, f"paddlemem: {sentence.in_language(self._say.lang)}"
-            )
+        """That recording has begun, which a notebook's view shows by itself."""
+        if self._is_wanted and isinstance(self._screen, TextScreen):
+            write_text(sys.stderr, f"paddlemem: {sentence.in_language(self._say.lang)}")
 
     def tell_fault(self, reason: str, detail: str) -> None:
         if reason not in self._told:
