@@ -7,6 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.reader import read_run
 from tests.service.running import Load, Service, copy_programs, export_model, serving
 from tests.support import MIB, PADDLEMEM, report, succeed, use_test_settings
 
@@ -37,13 +39,13 @@ def cost(server: str, keep: str, seconds: float) -> None:
     print(f"  {len(load.faults)} of {len(load.times)} failed. {found['summary']} {lines} {found['notes']}", flush=True)
 
 
-def cycles(count: int) -> None:
+def cycles(server: str, count: int) -> None:
     def measure(service: Service) -> str:
-        memory = service.process.memory_info()
-        threads, descriptors = service.resources()
+        worker = Service([service.process, *service.process.children()][-1], service.port)
+        memory, (threads, descriptors) = worker.process.memory_info(), worker.resources()
         return f"{threads} threads, {descriptors} descriptors, {(memory.rss - memory.shared) / MIB:.1f} MiB"
 
-    with serving("flask", KEEP="16") as service:
+    with serving(server, KEEP="16") as service:
         # Each thread's arena keeps a request's working memory, so they are all filled first, as a real burst does.
         with Load(service, clients=16):
             time.sleep(_PLAIN_S)
@@ -54,7 +56,9 @@ def cycles(count: int) -> None:
                 attach(service, f"cycle-{cycle}", 2)
             faults += load.faults + report(f"cycle-{cycle}")["notes"]
             if cycle in (1, 10, count // 2, count):
-                print(f"after {cycle}: {measure(service)}", flush=True)
+                readings = read_run(RunFolder.open(f"cycle-{cycle}")).processes[0].readings
+                heap_mib = min(each.heap_bytes for each in readings if each.heap_bytes) / MIB
+                print(f"after {cycle}: {measure(service)}, of which {heap_mib:.1f} in use on the heap", flush=True)
         print(f"faults and notes: {faults}; same hooks, paths and threads: {service.get('/state') == state}")
 
 
@@ -62,6 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=40, help="of each attach whose cost is measured; 0 for none")
     parser.add_argument("--cycles", type=int, default=100)
+    parser.add_argument("--server", choices=("flask", "gunicorn-1"), default="flask", help="for the cycles")
     arguments = parser.parse_args()
     use_test_settings()
     with tempfile.TemporaryDirectory() as folder:
@@ -72,7 +77,7 @@ def main() -> None:
         for server, keep in CASES if arguments.seconds else ():
             cost(server, keep, arguments.seconds)
         if arguments.cycles:
-            cycles(arguments.cycles)
+            cycles(arguments.server, arguments.cycles)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from paddleseg.models import FastSCNN
 from paddleseg.utils import metrics
 from PIL import Image
 
-STEPS, LEAKS = int(sys.argv[1]), "--leak" in sys.argv
+LEAKS = "--leak" in sys.argv
 CLASSES, BATCH, STEPS_BETWEEN_SAVES = 19, 2, 100
 
 
@@ -49,18 +49,30 @@ def listing(folder, name, count):
 
 
 metrics.calculate_area = calculate_area
-with tempfile.TemporaryDirectory() as root:
-    steps = [CachedDecode(), transforms.Resize((128, 128)), transforms.RandomHorizontalFlip(), transforms.Normalize()]
-    model = FastSCNN(CLASSES, enable_auxiliary_loss=False)
-    train(
-        model,
-        Dataset("train", root, steps, CLASSES, train_path=listing(Path(root), "train", BATCH * STEPS)),
-        Dataset("val", root, [transforms.Normalize()], CLASSES, val_path=listing(Path(root), "val", 6)),
-        paddle.optimizer.Momentum(0.01, parameters=model.parameters()),
-        save_dir=f"{root}/output",
-        iters=STEPS,
-        batch_size=BATCH,
-        save_interval=STEPS_BETWEEN_SAVES,
-        num_workers=2,
-        losses={"types": [Loss()], "coef": [1]},
-    )
+
+
+def main(count):
+    with tempfile.TemporaryDirectory() as root:
+        steps = [
+            CachedDecode(),
+            transforms.Resize((128, 128)),
+            transforms.RandomHorizontalFlip(),
+            transforms.Normalize(),
+        ]
+        model = FastSCNN(CLASSES, enable_auxiliary_loss=False)
+        train(
+            model,
+            Dataset("train", root, steps, CLASSES, train_path=listing(Path(root), "train", BATCH * count)),
+            Dataset("val", root, [transforms.Normalize()], CLASSES, val_path=listing(Path(root), "val", 6)),
+            paddle.optimizer.Momentum(0.01, parameters=model.parameters()),
+            save_dir=f"{root}/output",
+            iters=count,
+            batch_size=BATCH,
+            save_interval=STEPS_BETWEEN_SAVES,
+            num_workers=2,
+            losses={"types": [Loss()], "coef": [1]},
+        )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

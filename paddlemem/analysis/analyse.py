@@ -1,5 +1,6 @@
 """From a run to its findings."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,10 +8,11 @@ from dataclasses import replace
 from paddlemem.analysis import flame
 from paddlemem.analysis.crash.postmortem import post_mortem_of
 from paddlemem.analysis.devices.advice import peaks_and_advice
+from paddlemem.analysis.devices.fit import fit_of
 from paddlemem.analysis.devices.replay import Replays
 from paddlemem.analysis.devices.unusable import has_unjudged_device, with_usable_counters
 from paddlemem.analysis.devices.usage import contention, device_notes, devices_of
-from paddlemem.analysis.findings import Findings, LargeHolder, Remainder
+from paddlemem.analysis.findings import Findings, LargeHolder, PostMortem, Remainder
 from paddlemem.analysis.leaks import traced
 from paddlemem.analysis.leaks.account import Account
 from paddlemem.analysis.leaks.pipeline import Judgement, judge, outcome_of_run, unless_idle
@@ -25,7 +27,7 @@ from paddlemem.analysis.savings import savings_of
 from paddlemem.analysis.timeline import timeline
 from paddlemem.analysis.unprobed import unclaimed_gpus, with_unprobed_root
 from paddlemem.core.run.reader import ProcessLog, Run
-from paddlemem.core.run.records import Note, TypesGrew
+from paddlemem.core.run.records import MachineSample, Note, TypesGrew
 from paddlemem.core.run.thinning import total_pss_bytes
 from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, MIN_POINTS, MOST_SUSPECTS, RESIDENT_NOISE_BYTES
 
@@ -49,7 +51,7 @@ def analyse(
     # Beside a growth, only the bounded holders that are part of it are listed, so that the rows add up.
     bounded = [row for each in growing or judgements for row in each.account.bounded if not is_about_reruns]
     device_grows = any(each.shapes.series.memory == "device" for each in growing)
-    step_peaks, advice = peaks_and_advice(run, devices, device_grows, replays or Replays())
+    step_peaks, advice, traced_step = peaks_and_advice(run, devices, device_grows, replays or Replays())
     contentions = [contention(run, device.match.gpu) for device in devices if device.match]
     if not devices and run.ending and run.ending.how not in ("finished", "detached"):
         contentions = [contention(run)]  # a full GPU can end the run before it has any tensor
@@ -96,11 +98,22 @@ def analyse(
         is_attached=bool(run.manifest.attached_pids),
         savings=savings_of(run, judgements),
         largest=_largest(run),
+        added_bytes=_added_bytes(run.samples),
     )
     post_mortem = post_mortem_of(run, leader, findings)
     if post_mortem and share:
         post_mortem = replace(post_mortem, diagnosis=replace(post_mortem.diagnosis, quotes=()))
-    return replace(findings, post_mortem=post_mortem)
+    fit = fit_of(run, traced_step, _failed_bytes(findings, post_mortem)) if traced_step and run.ending else None
+    return replace(findings, post_mortem=post_mortem, fit=fit)
+
+
+def _failed_bytes(findings: Findings, post_mortem: PostMortem | None) -> int | None:
+    """None unless the run died of its peak. After a leak, a smaller step would only put that off."""
+    if not post_mortem or post_mortem.diagnosis.cause not in ("device-oom", "host-oom") or findings.verdict == "leak":
+        return None
+    is_on_device = post_mortem.diagnosis.cause == "device-oom"
+    is_the_traced_place = any((peak.place != "cpu") == is_on_device for peak in findings.step_peaks)
+    return (post_mortem.diagnosis.facts.requested_bytes or 0) if is_the_traced_place else None
 
 
 def _survivors(run: Run, judgements: Sequence[Judgement]) -> Counter[traced.Stack]:
@@ -119,6 +132,17 @@ def _types(judgements: Sequence[Judgement]) -> TypesGrew | None:
     unheld = (each for each in judgements if each.growth and _unheld_share(each.account) > 1 / CLEAR_RATIO)
     logs = (log for each in unheld if each.shapes.series.memory == "host" for log in each.shapes.series.searched_logs)
     return next((log.types for log in logs if log.types and log.types.types), None)
+
+
+def _added_bytes(samples: Sequence[MachineSample]) -> int:
+    """PSS also moves as other programs share our libraries. But only it has a spike, in a copy of the sample before."""
+    own = [sum(g.private_bytes if g.role == "worker" else g.anonymous_bytes or 0 for g in s.groups) for s in samples]
+    spikes = [
+        level + total_pss_bytes(sample) - total_pss_bytes(before)
+        for (before, sample), (earlier, level) in zip(itertools.pairwise(samples), itertools.pairwise(own), strict=True)
+        if level == earlier and [g.private_bytes for g in sample.groups] == [g.private_bytes for g in before.groups]
+    ]
+    return max([*own, *spikes]) - own[0] if own else 0
 
 
 def _remainders(accounts: Sequence[Account]) -> tuple[Remainder, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from paddlemem.core.run.records import (
     CellMark,
@@ -262,10 +262,29 @@ class OpRow:
     freed_bytes: int  # by it, or before the next op
     level_bytes: int
     at_peak_bytes: int  # of what it allocated
+    span_s: tuple[float, float] | None = None  # not in older run folders
 
     @property
     def kept_bytes(self) -> int:
         return self.allocated_bytes - self.freed_bytes
+
+
+class Band(NamedTuple):
+    """One block's life. Moments count the step's allocations and frees; one that is older is born at -1."""
+
+    size_bytes: int
+    born: int
+    died: int
+    kind: str  # a `Use`, or "temporary"
+    op: int | None  # that made it
+    layer: str | None
+
+
+@dataclass(frozen=True)
+class StepBands:
+    bands: tuple[Band, ...]  # with one for all that is older and was not found
+    op_at: tuple[int, ...]  # for each moment
+    peak_at: int
 
 
 @dataclass(frozen=True)
@@ -284,6 +303,7 @@ class StepPeak:
     layers: tuple[tuple[str | None, Use, int], ...]
     ops: tuple[OpRow, ...]
     peak_op: int
+    bands: StepBands
 
 
 @dataclass(frozen=True)
@@ -307,6 +327,41 @@ class NoGradAdvice:
     place: str
     kept_bytes: int
     line: Frame | None
+
+
+ChangeKind = Literal["batch", "amp_o1", "amp_o2", "recompute", "no_grad", "optimizer", "workers"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing to change, with the peak that it is estimated to give."""
+
+    kind: ChangeKind
+    place: str  # "host" where the peak is that of all RAM
+    before_bytes: int
+    peak_bytes: int | None  # unknown after a step that did not finish
+    fits: bool | None = None  # None if that is too close to say, or there is nothing to fit in
+    count: int = 0  # the new batch, or number of workers
+    accumulation: int = 1
+    names: tuple[str, ...] = ()  # of layers, or the new optimizer's
+    line: Frame | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What would lower the peak of one place."""
+
+    place: str
+    changes: tuple[Change, ...]  # best first
+    gaps: tuple[str, ...]  # why a figure is missing; render/words/fit.py has a sentence for each
+    target_bytes: int | None  # the memory to fit in, as the user knows it
+    fits: bool | None  # as it is
+    fixed_bytes: int  # parameters, their gradients and optimizer state
+    is_hopeless: bool  # those alone do not fit
+    is_pressing: bool  # memory ran out, or the user asked
+    suite: str | None
+    model: str | None
+    is_static: bool
 
 
 Advice = BatchAdvice | RecomputeAdvice | NoGradAdvice
@@ -363,6 +418,8 @@ class Findings:
     is_attached: bool = False
     savings: tuple[Saving, ...] = ()
     largest: tuple[LargeHolder, ...] = ()
+    fit: Fit | None = None
+    added_bytes: int = 0  # how far the processes' own RAM rose above its first level
 
     @property
     def is_by_request(self) -> bool:

@@ -19,6 +19,14 @@ ADVICE_BYTES = MIB
 WORTH_RECOMPUTING_SHARE = 0.15
 RECOMPUTED_LAYER_SHARE = 0.1
 LIKE_SAVING_SHARE = 0.9
+# A change is listed if it saves this share of the peak.
+WORTH_CHANGING_SHARE = 0.05
+# "Fits" is said only with this much to spare, which is the error that the estimates aim for.
+FIT_MARGIN = 1.1
+# A device's pool is taken to need at least this much more than is allocated from it.
+LEAST_POOL_RATIO = 1.15
+# A step that did not finish has yet to make its largest temporaries, in the backward pass.
+UNFINISHED_MARGIN = 2.0
 
 # Events this close in time belong to one failure.
 SAME_FAILURE_S = 3.0

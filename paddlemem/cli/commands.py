@@ -17,7 +17,15 @@ from paddlemem.session.arguments import options_from
 from paddlemem.session.diff import Diff
 from paddlemem.session.live.screens import write_text
 from paddlemem.session.log_diagnosis import LogDiagnosis
-from paddlemem.session.profile import Profile, bug_report_of, checked, open_profile
+from paddlemem.session.profile import (
+    Profile,
+    bug_report_of,
+    checked,
+    open_profile,
+    save_for_visualdl,
+    save_trace,
+    with_fit,
+)
 
 
 def _run(arguments: Namespace) -> int:
@@ -44,8 +52,13 @@ def _attach(arguments: Namespace) -> None:
 
 def _report(arguments: Namespace) -> None:
     profile = open_profile(arguments.folder, arguments.lang, arguments.share)
+    profile = profile if arguments.fit is None else with_fit(profile, arguments.fit)
     if arguments.bug:
         write_text(sys.stdout, bug_report_of(profile))
+    elif arguments.trace is not None:
+        write_text(sys.stdout, str(save_trace(profile, arguments.trace)))
+    elif arguments.visualdl is not None:
+        write_text(sys.stdout, save_for_visualdl(profile, arguments.visualdl))
     else:
         _show(profile, arguments)
 

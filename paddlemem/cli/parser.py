@@ -33,7 +33,11 @@ def parser(say: Translator) -> Parser:
     report = add("report", say("show a recorded run"))
     report.add_argument("folder", metavar="DIR", help=a_run)
     bug = say("print the text for a report of a native leak to the library's makers")
-    _add_forms(report, say).add_argument("--bug", action="store_true", help=bug)
+    forms = _add_forms(report, say)
+    forms.add_argument("--bug", action="store_true", help=bug)
+    forms.add_argument("--trace", metavar="FILE", help=say("write a trace for Perfetto, in Chrome's format"))
+    forms.add_argument("--visualdl", metavar="LOGDIR", help=say("write memory by step for VisualDL, under this folder"))
+    report.add_options("fit")
 
     diff = add("diff", say("compare two recorded runs"))
     diff.add_argument("before", metavar="BEFORE", help=a_run)

@@ -4,6 +4,7 @@ The flags of the magics and commands, the keywords of `profile()` and the table 
 """
 
 import dataclasses
+import importlib.util
 import os
 import re
 from dataclasses import dataclass
@@ -95,6 +96,15 @@ class Options(RecordedOptions):
             argparse={"metavar": "SIZE"},
         ),
     )
+    fit: int | str | None = _option(
+        None,
+        About(
+            N_("say what would make the step fit in this much memory, like 16G"),
+            "See [Making it fit](fitting.md). It is a device's size, or RAM for a run on the CPU.",
+            default=N_("the memory that the run has"),
+            argparse={"metavar": "SIZE"},
+        ),
+    )
     view: str = _option(
         "auto",
         About(
@@ -114,6 +124,14 @@ class Options(RecordedOptions):
             argparse={"choices": LANGUAGES},
         ),
     )
+    visualdl: str | os.PathLike[str] | None = _option(  # noqa: RUF009 - it is a field
+        None,
+        About(
+            N_("also write memory by step for VisualDL, under this folder"),
+            "See [VisualDL](tools.md#visualdl).",
+            argparse={"metavar": "LOGDIR"},
+        ),
+    )
     join: bool = _option(
         False,
         About(
@@ -123,8 +141,11 @@ class Options(RecordedOptions):
     )
 
     def __post_init__(self) -> None:
-        if self.limit is not None:
-            parse_size(self.limit)
+        for size in (self.limit, self.fit):
+            if size is not None:
+                parse_size(size)
+        if self.visualdl is not None:
+            require_visualdl(self.visualdl)
         if self.output == "":
             raise PaddlememError("the output folder's name is empty")
         if self.join and self.output is None:
@@ -145,6 +166,13 @@ class Options(RecordedOptions):
     @property
     def limit_bytes(self) -> int | None:
         return None if self.limit is None else parse_size(self.limit)
+
+
+def require_visualdl(folder: str | os.PathLike[str]) -> None:
+    if not os.fspath(folder) or os.path.isfile(folder):
+        raise PaddlememError("--visualdl takes a folder, not {path!r}", path=os.fspath(folder))
+    if importlib.util.find_spec("visualdl") is None:
+        raise PaddlememError("--visualdl needs VisualDL; get it with: pip install visualdl")
 
 
 def parse_size(size: int | str) -> int:

@@ -152,7 +152,7 @@ class Monitor:
     def _views(self) -> "Views":
         from paddlemem.monitor.views import Views
 
-        return Views(self._folder)
+        return Views(self._folder, self._note)
 
     def _write_view(self, run: Run) -> None:
         capacities = (device.capacity_bytes for device in self._views.write_view(run).devices)

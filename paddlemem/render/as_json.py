@@ -9,6 +9,7 @@ from paddlemem.analysis.findings import (
     BatchAdvice,
     DeviceUse,
     Findings,
+    Fit,
     Forecast,
     LargeHolder,
     NoGradAdvice,
@@ -20,8 +21,10 @@ from paddlemem.core.i18n import Translator
 from paddlemem.core.run.records import Frame, HeapSnapshotTaken, NativeFrame
 from paddlemem.crashlog.diagnosis import Diagnosis
 from paddlemem.render.words.crash import Crash, explain_log
+from paddlemem.render.words.fit import change_sentence
 from paddlemem.render.words.native import allocating_frame, op_in
 from paddlemem.render.words.run import put_into_words
+from paddlemem.render.words.settings import lines_for
 
 FORMAT = 1
 
@@ -62,6 +65,7 @@ def as_json(findings: Findings, say: Translator) -> dict[str, Any]:
         "ops": [_op(op, peak.place) for peak in _one_for_each_place(findings) for op in peak.ops] or None,
         "step_peaks": [_step_peak(peak) for peak in findings.step_peaks],
         "advice": [_advice(advice) for advice in findings.advice],
+        "fit": findings.fit and _fit(findings.fit, say),
         "ending": _ending(findings, words.crash),
         "notes": list(words.notes),
         "versions": findings.versions,
@@ -167,6 +171,26 @@ def _advice(advice: Advice) -> dict[str, Any]:
     else:
         facts = {"kind": "recompute", "layers": [name for name, _ in advice.layers], "saved_bytes": advice.saved_bytes}
     return {**facts, "place": advice.place, "estimate": not isinstance(advice, NoGradAdvice)}
+
+
+def _fit(fit: Fit, say: Translator) -> dict[str, Any]:
+    changes = [
+        {
+            "kind": each.kind,
+            "place": each.place,
+            "before_bytes": each.before_bytes,
+            "peak_bytes": each.peak_bytes,
+            "fits": each.fits,
+            "count": each.count or None,
+            "accumulation": each.accumulation if each.kind == "batch" else None,
+            "names": list(each.names),
+            "summary": change_sentence(each, fit, say),
+            "lines": lines_for(each, fit),
+        }
+        for each in fit.changes
+    ]
+    sizes = {"target_bytes": fit.target_bytes, "fixed_bytes": fit.fixed_bytes}
+    return {"place": fit.place, **sizes, "fits": fit.fits, "no_batch_fits": fit.is_hopeless, "changes": changes}
 
 
 def _snapshot(snapshots: Sequence[HeapSnapshotTaken]) -> dict[str, bool]:

@@ -19,7 +19,9 @@ _MOST_STEPS, _MOST_OPS = 2, 300
 def render_cell_output(findings: Findings, lang: str, report: str | None) -> Rendered:
     say = Translator(lang)
     words = put_into_words(findings, say)
-    steps = [step_drawing(peak, say, _MOST_OPS) for peak in findings.step_peaks[:_MOST_STEPS] if findings.ending]
+    steps = [
+        step_drawing(peak, findings, say, _MOST_OPS) for peak in findings.step_peaks[:_MOST_STEPS] if findings.ending
+    ]
     crash = words.crash
     return Rendered(
         is_final=findings.ending is not None,

@@ -7,7 +7,9 @@ from paddlemem.analysis.findings import Findings
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.render.terminal import join_blocks
 from paddlemem.render.words import units
-from paddlemem.render.words.run import put_into_words
+from paddlemem.render.words.run import Wording, put_into_words
+
+_MOST_LINES = 3
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Conditions:
     no_leak: bool
     peak_bytes: int | None
     device_peak_bytes: int | None
+    is_above_start: bool = False  # the budget of RAM is for what was added, as by one test
 
 
 def check(findings: Findings, conditions: Conditions, say: Translator) -> tuple[bool, str]:
@@ -37,17 +40,24 @@ def _results(findings: Findings, conditions: Conditions, say: Translator) -> Ite
             if findings.verdict in ("leak", "stable")
             else say("There is no verdict, which does not count as no leak.")
         )
-        rows = [row for row in words.rows if row.is_suspect]
-        lines = [
-            "  ".join(filter(None, [r.rate, r.holder, r.kept_at or r.place, r.kept_source or r.source])) for r in rows
-        ]
+        lines = _suspect_lines(words)
         yield findings.verdict == "stable", "\n  ".join([say.join(no_verdict, words.headline), *lines, *words.notes])
     if conditions.peak_bytes:
         peak_bytes = None if findings.has_note("watcher_died", "sampling_failed") else findings.peak_bytes
-        yield _within(say("RAM"), peak_bytes, conditions.peak_bytes, say)
+        if conditions.is_above_start and peak_bytes:
+            holds, text = _within(say("added RAM"), max(findings.added_bytes, 1), conditions.peak_bytes, say)
+            lines = ["  ".join(filter(None, line)) for line in words.peak_lines[:_MOST_LINES]]
+            yield holds, "\n  ".join([text, *(() if holds else (*_suspect_lines(words), *lines))])
+        else:
+            yield _within(say("RAM"), peak_bytes, conditions.peak_bytes, say)
     if conditions.device_peak_bytes:
         peaks = [(device.place, device.highest_bytes) for device in findings.devices] or [(say("device memory"), 0)]
         yield from (_within(place, size_bytes, conditions.device_peak_bytes, say) for place, size_bytes in peaks)
+
+
+def _suspect_lines(words: Wording) -> list[str]:
+    rows = [row for row in words.rows if row.is_suspect]
+    return ["  ".join(filter(None, [r.rate, r.holder, r.kept_at or r.place, r.kept_source or r.source])) for r in rows]
 
 
 def _within(memory: str, peak_bytes: int | None, budget_bytes: int, say: Translator) -> tuple[bool, str]:

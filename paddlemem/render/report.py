@@ -29,7 +29,7 @@ def render_report(runs: Sequence[Run], lang: str, share: bool) -> str:
             "timeline": figures.timeline_figure(findings.timeline, say),
             **{name: figures.flame_figure(nodes, say) for name, nodes in flames.items() if nodes},
         },
-        steps=[step_drawing(peak, say, _MOST_OPS) for peak in findings.step_peaks],
+        steps=[step_drawing(peak, findings, say, _MOST_OPS) for peak in findings.step_peaks],
         steps_source=steps_source(),
         swatches=[(say("your code"), figures.USER_COLOUR), (say("libraries"), figures.LIBRARY_COLOUR)],
         plotly_source=plotly_source(),

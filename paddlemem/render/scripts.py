@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def steps_source() -> str:
-    return Path(__file__).with_name("steps.js").read_text(encoding="utf-8")
+    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("steps.js", "bands.js"))
 
 
 def plotly_source() -> str:

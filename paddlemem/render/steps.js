@@ -2,6 +2,7 @@
 
 const ROWS_AT_ONCE = 200;
 const CELL_STYLE = "padding:3px 12px 3px 0;border-bottom:1px solid rgba(128,138,150,0.25);white-space:nowrap;";
+const STICKY_STYLE = "position:sticky;top:0;background:var(--jp-layout-color0,Canvas)";
 
 function addElement(parent, tag, style = "", text = "") {
   const element = parent.appendChild(document.createElement(tag));
@@ -49,7 +50,7 @@ function drawOpTable(parent, { headings, rows, first_size: firstSize, filter, fo
   }
 
   headings.forEach((_, column) => {
-    const cell = addElement(head, "th", `${styleOf(column)}position:sticky;top:0;background:var(--jp-layout-color0,Canvas)`);
+    const cell = addElement(head, "th", styleOf(column) + STICKY_STYLE);
     addElement(cell, "button", "all:unset;cursor:pointer;outline:revert").onclick = () => {
       direction = column === sortColumn ? -direction : column >= firstSize ? -1 : 1;
       sortColumn = column;
@@ -62,13 +63,19 @@ function drawOpTable(parent, { headings, rows, first_size: firstSize, filter, fo
 }
 
 function drawStep(Plotly, parent, step) {
-  const plot = ({ data, layout, config }, name) => {
-    const element = addElement(parent, "div");
+  const plot = (within, { data, layout, config }, name) => {
+    const element = addElement(within, "div");
     element.className = name;
     Plotly.newPlot(element, data, layout, { ...config, responsive: true });
   };
-  plot(step.level, "pm-op-chart");
+  const pair = addElement(parent, "div", "display:flex;flex-wrap:wrap;gap:0 16px;margin-top:8px");
+  const [left, right] = [[3, step.bands.title], [2, step.layers_title]].map(([share, title]) => {
+    const half = addElement(pair, "div", `flex:${share} 1 ${share * 160}px;min-width:0`);
+    addElement(half, "div", "opacity:0.8", title);
+    return half;
+  });
+  drawBands(Plotly, left, parent, step.bands);
+  plot(right, step.layers, "pm-layer-chart");
+  plot(parent, step.level, "pm-op-chart");
   drawOpTable(parent, step.table);
-  addElement(parent, "div", "opacity:0.8;margin:14px 0 0", step.layers_title);
-  plot(step.layers, "pm-layer-chart");
 }

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Sequence
+from textwrap import indent
 
 from rich.console import Console
 from rich.table import Table
@@ -14,6 +15,7 @@ from paddlemem.core.i18n import Translator
 from paddlemem.render.charts import style
 from paddlemem.render.words import units
 from paddlemem.render.words.crash import Crash
+from paddlemem.render.words.fit import FitWording
 from paddlemem.render.words.names import place
 from paddlemem.render.words.run import Wording, put_into_words
 from paddlemem.render.words.sections import Section
@@ -30,7 +32,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def render_summary(findings: Findings, say: Translator, report: str | None) -> str:
     words = put_into_words(findings, say)
-    sections = [section_text(section) for section in words.gpus]
+    sections = [_fit_text(words.fit)] if words.fit and (words.fit.is_pressing or findings.devices) else []
+    sections += [section_text(section) for section in words.gpus]
     sections += [section_text(section, most_tables=1) for section in words.steps if findings.devices]
     last_lines = [*filter(None, [words.peak]), *([f"{say('Report:')} {report}"] if report else [])]
     crash = crash_text(words.crash, with_all_stacks=False) if words.crash else ""
@@ -41,6 +44,7 @@ def render_whole(findings: Findings, say: Translator) -> str:
     words = put_into_words(findings, say)
     blocks = [crash_text(words.crash, with_all_stacks=True)] if words.crash else []
     blocks += _summary_blocks(findings, words, say)
+    blocks += [_fit_text(words.fit)] if words.fit else []
     for row in words.rows:
         if row.stack or row.native_stack:
             frames = [f"  {place(f)} {f.function}" + (f"\n      {f.source}" if f.source else "") for f in row.stack]
@@ -92,6 +96,20 @@ def _summary_blocks(findings: Findings, words: Wording, say: Translator) -> list
         "\n".join([*words.savings, *words.advice]),
         section_text(words.largest) if words.largest else "",
     ]
+
+
+def _fit_text(fit: FitWording) -> str:
+    """Not a table, which would wrap the lines that are to be pasted."""
+    rows = (
+        "\n".join(
+            [
+                "  ".join(filter(None, [f"{n}.", row.peak, row.fits and f"({row.fits})", row.what])),
+                indent(row.lines, "     "),
+            ]
+        )
+        for n, row in enumerate(fit.rows, 1)
+    )
+    return "\n".join([fit.title, *fit.sentences, *rows])
 
 
 def section_text(section: Section, most_tables: int | None = None) -> str:

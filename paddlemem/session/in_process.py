@@ -52,6 +52,11 @@ class InProcessSession(Session):
         if self._probe:
             self._probe.set_idle(is_idle)
 
+    def trace_throughout(self) -> None:
+        """For the line of a peak that may come only once. It makes the code several times slower."""
+        if self._probe and self._probe.state.windows:
+            self._probe.state.windows.trace_throughout()
+
     def stop(self, error: BaseException | None) -> None:
         if InProcessSession.active is not self or os.getpid() != self._pid:
             return

@@ -1,4 +1,4 @@
-"""Writes a page where the user asks, over nothing but an earlier page of paddlemem's."""
+"""Writes a page or a trace where the user asks, over nothing but an earlier one of paddlemem's."""
 
 import os
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from pathlib import Path
 from paddlemem.core.errors import PaddlememError, cause_of
 from paddlemem.core.files import replace_file
 
-_MARK = b'<meta name="generator" content="paddlemem">'
+_MARKS = (b'<meta name="generator" content="paddlemem">', b'{"otherData":{"generator":"paddlemem"}')
 
 
 def save_page(path: str | os.PathLike[str], render: Callable[[], str]) -> Path:
@@ -26,4 +26,4 @@ def _is_replaceable(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = file.read(1024)
-    return not start or _MARK in start
+    return not start or any(mark in start for mark in _MARKS)

@@ -1,15 +1,17 @@
 """The result of a run. Analysis and rendering are imported on first use, to keep them out of a training process."""
 
+import contextlib
 import os
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from paddlemem.core.errors import PaddlememError
+from paddlemem.core.errors import PaddlememError, cause_of
 from paddlemem.core.i18n import Translator
-from paddlemem.core.options import choose_language, parse_size
+from paddlemem.core.options import choose_language, parse_size, require_visualdl
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.owner import is_gone
 from paddlemem.core.run.reader import Run, read_run
@@ -171,6 +173,31 @@ def cell_output_of(profile: Profile) -> Rendered:
     folders = profile._folders
     report = folders[0].report_label(profile._share) if len(folders) == 1 else None
     return render_cell_output(profile._findings(), profile._lang, report)
+
+
+def with_fit(profile: Profile, size: int | str) -> Profile:
+    folders = [replace(each, manifest=replace(each.manifest, fit_bytes=parse_size(size))) for each in profile._folders]
+    return Profile(folders, profile._view, profile._lang, profile._share)
+
+
+def save_trace(profile: Profile, path: str) -> Path:
+    from paddlemem.render.trace import render_trace
+
+    findings = profile._analysed(profile._share, chart_points=sys.maxsize)
+    return save_page(path, lambda: render_trace(findings, Translator(profile._lang)))
+
+
+def save_for_visualdl(profile: Profile, logdir: str) -> str:
+    from paddlemem.render.visualdl_log import VisualDLLog
+
+    require_visualdl(logdir)
+    findings = profile._analysed(profile._share, chart_points=sys.maxsize)
+    try:
+        with contextlib.closing(VisualDLLog(os.path.expanduser(logdir), profile.path.name)) as log:
+            log.add(findings)
+    except OSError as error:
+        raise PaddlememError("cannot write {path!r}: {cause}", path=logdir, cause=cause_of(error)) from None
+    return log.folder
 
 
 def bug_report_of(profile: Profile) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from paddlemem.core import files
 from paddlemem.core.error_boundary import ErrorBoundary
 from paddlemem.core.i18n import Phrase
-from paddlemem.core.options import Options, choose_language
+from paddlemem.core.options import Options, choose_language, parse_size
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.owner import this_process
 from paddlemem.core.run.records import FORMAT, CellMark, Ending, How, Manifest, Note
@@ -53,6 +53,8 @@ class Session:
             cell=cell_id(current_shell()),
             watched_pid=watched_pid,
             attached_pids=tuple(attached_pids),
+            fit_bytes=None if options.fit is None else parse_size(options.fit),
+            visualdl=None if options.visualdl is None else os.path.abspath(os.path.expanduser(options.visualdl)),
             **options.recorded,
         )
         self.folder = RunFolder.create(options.output, manifest)

@@ -1,16 +1,41 @@
 """The traced step's chart and table."""
 
+import re
+
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.offline import open_offline
 from tests.device.model import MODEL, TRAIN
-from tests.support import profile_script
+from tests.support import MIB, PADDLEMEM, execute, profile_script, write_script
 
 CODE = MODEL.replace("PLACE", "cpu")
 
 
 def column(page, number):
     return page.locator(f".pm-op-table tbody td:nth-child({number})").all_text_contents()
+
+
+def alive_bytes(page):
+    return sum(page.locator(".pm-alive tbody tr").evaluate_all("rows => rows.map(row => Number(row.dataset.bytes))"))
+
+
+def point_in_bands(page, across, up):
+    page.locator(".pm-band-chart").scroll_into_view_if_needed()
+    box = page.locator(".pm-band-chart .nsewdrag").bounding_box()
+    return box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"]
+
+
+def check_bands(page):
+    expect(page.locator(".pm-alive-title")).to_contain_text("Alive at the peak")
+    expect(page.locator(".pm-band-chart .js-fill").first).to_be_attached()
+    at_peak = alive_bytes(page)
+    page.mouse.move(*point_in_bands(page, 0.25, 0.6))
+    expect(page.locator(".pm-band-tip")).to_contain_text(re.compile(r"2 MiB.*(to_tensor|matmul|tanh).*:\d+", re.DOTALL))
+    page.mouse.click(*point_in_bands(page, 0.005, 0.1))
+    expect(page.locator(".pm-alive-title")).to_contain_text("Alive at this moment")
+    assert 12 * MIB <= alive_bytes(page) < at_peak
+    return at_peak
 
 
 def check_chart_and_table(page):
@@ -26,12 +51,14 @@ def check_chart_and_table(page):
 
 def test_in_the_report(page):
     hostile = "<img src=x onerror=alert(1)>"
-    profile_script(CODE.replace('"stage1"', repr(hostile)) + TRAIN)
+    counter = "print(paddle.base.core.host_memory_stat_peak_value('Allocated', 0))"
+    found = profile_script(CODE.replace('"stage1"', repr(hostile)) + TRAIN + counter)
     trouble = open_offline(page, "run/report.html")
 
-    for part in (".pm-op-table", ".pm-layer-chart", ".pm-layers"):
+    for part in (".pm-op-table", ".pm-layer-chart", ".pm-layers", ".pm-alive"):
         expect(page.locator(part)).to_contain_text(hostile)
     check_chart_and_table(page)
+    assert check_bands(page) == pytest.approx(int(found["stdout"]), rel=0.02)
     assert (trouble, page.locator("img[src=x]").count()) == ([], 0)
 
 
@@ -45,3 +72,21 @@ def test_in_a_notebook(lab):
     lab.page.locator(".pm-step summary").click()
     expect(lab.page.locator(".pm-op-table")).to_contain_text("Cell 1:")
     check_chart_and_table(lab.page)
+    check_bands(lab.page)
+
+
+def test_a_step_that_failed_is_shown_up_to_the_request(page):
+    code = CODE.replace("return paddle.tanh(hidden)", "return paddle.tanh(hidden) + paddle.ones([2**20, 2**20])")
+    assert execute(*PADDLEMEM, "run", "-o", "run", write_script(code + TRAIN)).returncode
+    assert open_offline(page, "run/report.html") == []
+    expect(page.locator(".pm-band-chart")).to_contain_text("4 TiB could not be allocated")
+
+
+def test_small_blocks_are_merged_and_still_add_up(page):
+    code = CODE.replace(
+        "return paddle.tanh(hidden)", "return functools.reduce(lambda x, _: x.tanh(), range(1500), hidden)"
+    )
+    found = profile_script("import functools\n" + code + "for _ in range(3): train_step(2)")
+    assert open_offline(page, "run/report.html") == []
+    expect(page.locator(".pm-alive")).to_contain_text("small blocks, merged")
+    assert alive_bytes(page) == found["step_peaks"][0]["allocated_bytes"]

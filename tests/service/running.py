@@ -26,6 +26,7 @@ SERVERS = {
     "fastapi": ("-m", "uvicorn", "fastapi_app:app", "--fd", "{fd}"),
     "uvicorn": ("-m", "uvicorn", "fastapi_app:app", "--fd", "{fd}", "--workers", "2"),
     "gunicorn": (*_GUNICORN, "--workers", "2", "flask_app:app"),
+    "gunicorn-1": (*_GUNICORN, "flask_app:app"),
     "gevent": (*_GUNICORN, "--worker-class", "gevent", "flask_app:app"),
 }
 

@@ -31,15 +31,18 @@ class _Step:
 
 
 def largest_batch(replay: Replay, batch: int, capacity_bytes: int) -> int | None:
-    """None if nothing was seen to grow with the batch, or if too much may only seem to."""
+    scaling = replay.once(blocks_that_scale)
+    return _largest(_step(replay, batch, scaling), capacity_bytes) if scaling else None
+
+
+def blocks_that_scale(replay: Replay) -> set[int]:
+    """None of them if too much may only seem to grow with the batch."""
     scaling, ambiguous = _scaling_blocks(replay)
     all_bytes, ambiguous_bytes = (
         sum(replay.window.blocks[n].size_bytes for n in blocks.intersection(replay.at_peak))
         for blocks in (scaling, ambiguous)
     )
-    if ambiguous_bytes > _MOST_AMBIGUOUS_SHARE * all_bytes:
-        return None
-    return _largest(_step(replay, batch, scaling), capacity_bytes)
+    return set() if ambiguous_bytes > _MOST_AMBIGUOUS_SHARE * all_bytes else scaling
 
 
 @functools.lru_cache(maxsize=16)

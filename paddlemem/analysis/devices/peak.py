@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from paddlemem.analysis import thresholds
 from paddlemem.analysis.devices.replay import Replay
-from paddlemem.analysis.findings import USES, OpRow, StepPeak, Use
+from paddlemem.analysis.findings import USES, Band, OpRow, StepBands, StepPeak, Use
 
 
 def windows_to_show(replays: Sequence[Replay]) -> list[Replay]:
@@ -39,6 +39,7 @@ def step_peak(replay: Replay, rank: int | None, highest_bytes: int | None) -> St
         layers=tuple((layer, use, size) for (layer, use), size in by_layer.most_common() if size),
         ops=replay.once(_rows),
         peak_op=window.change_ops[replay.peak_at],
+        bands=replay.once(_bands),
     )
 
 
@@ -46,6 +47,16 @@ def _best(replays: Sequence[Replay]) -> Replay:
     """Among those of like height, the tracer's, and then the latest."""
     least_bytes = thresholds.LIKE_PEAK_SHARE * max(replay.peak_bytes for replay in replays)
     return max(replays, key=lambda r: (r.peak_bytes >= least_bytes, r.window.obstacle is None, r.window.start_s))
+
+
+def _bands(replay: Replay) -> StepBands:
+    window, bands = replay.window, [Band(replay.unnamed_bytes, -1, replay.end, "other", None, None)]
+    for n, block in enumerate(window.blocks):
+        born, died, use = replay.born[n], replay.died[n], replay.use(n)
+        is_temporary = use == "other" and block.label is None and born >= 0 and died < replay.end
+        op = window.change_ops[born] if 0 <= born < replay.end else None
+        bands.append(Band(block.size_bytes, born, died, "temporary" if is_temporary else use, op, replay.layer(n)))
+    return StepBands(tuple(band for band in bands if band.size_bytes), window.change_ops, replay.peak_at)
 
 
 def _rows(replay: Replay) -> tuple[OpRow, ...]:
@@ -59,10 +70,11 @@ def _rows(replay: Replay) -> tuple[OpRow, ...]:
     for block in replay.at_peak:
         if replay.born[block] >= 0:
             at_peak[window.change_ops[replay.born[block]]] += window.blocks[block].size_bytes
+    spans_s = ((window.start_s + start / 1e6, window.start_s + end / 1e6) for start, end in window.op_spans_us)
     rows, level = [], replay.start_bytes
     for op, traced in enumerate(window.ops):
         line, layer = next(reversed(replay.stack(traced)), None), replay.layer_name(traced.layer)
         sizes = (allocated[op], freed[op], highest.get(op, level), at_peak[op])
-        rows.append(OpRow(traced.name, traced.phase, layer, line, *sizes))
+        rows.append(OpRow(traced.name, traced.phase, layer, line, *sizes, next(spans_s, None)))
         level = last.get(op, level)
     return tuple(rows)

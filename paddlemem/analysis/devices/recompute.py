@@ -1,12 +1,29 @@
 """Which layers are worth recomputing, from playing the step back without what they keep for the backward pass."""
 
-from collections import Counter, defaultdict
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from paddlemem.analysis import thresholds
 from paddlemem.analysis.devices.replay import Replay
 from paddlemem.analysis.findings import RecomputeAdvice
 
 _DEEPEST = 6
+# A normalisation makes its means and variances after its output.
+_STATISTICS_BYTES = 2**14
+
+
+class _Run(NamedTuple):
+    """One call of a layer, in the forward pass."""
+
+    layer: str
+    input: int | None
+    output: int
+    dropped: list[int]  # what it keeps for the backward pass, which recomputing would not
+    end: int
+    backward_at: int
+    highest_bytes: int  # of its own blocks
 
 
 def recompute_advice(replay: Replay) -> RecomputeAdvice | None:
@@ -28,33 +45,60 @@ def _at_depth(replay: Replay, depth: int) -> RecomputeAdvice | None:
     # A list of layers is never called, and a single layer has nothing inside it to drop.
     called = {window.layers[layer] for layer in window.called_layers}
     composite = {segment for segment, path in zip(segments, window.layers, strict=True) if segment != path} & called
-    kept = _kept_inside(replay, [segment if segment in composite else None for segment in segment_of_op])
-    sizes = Counter({segment: sum(window.blocks[n].size_bytes for n in blocks) for segment, blocks in kept.items()})
-    least_bytes = thresholds.RECOMPUTED_LAYER_SHARE * max(sizes.values(), default=0)
-    chosen = {n: segment for segment, blocks in kept.items() if sizes[segment] >= least_bytes for n in blocks}
-    dropped: Counter[str | None] = Counter()
-    dropped_bytes = peak_bytes = 0
-    for moment, (op, block) in enumerate(zip(window.change_ops, window.change_blocks, strict=True)):
-        if block in chosen:
-            dropped[chosen[block]] += replay.changes_bytes[moment]
-            dropped_bytes += replay.changes_bytes[moment]
-        # The layer whose backward pass is running has all its activations back.
-        is_back = window.ops[op].phase == "backward"
-        peak_bytes = max(peak_bytes, replay.levels[moment] - dropped_bytes + is_back * dropped[segment_of_op[op]])
-    layers = tuple((segment, sizes[segment]) for segment in dict.fromkeys(chosen.values()))
-    return RecomputeAdvice(window.place, layers, replay.peak_bytes - peak_bytes, replay.peak_bytes) if layers else None
+    segment_at = [segment if (segment := segment_of_op[op]) in composite else None for op in window.change_ops]
+    runs = _runs(replay, segment_at)
+    sizes = Counter[str]()
+    for run in runs:
+        sizes[run.layer] += sum(window.blocks[n].size_bytes for n in run.dropped)
+    least_bytes = max(thresholds.RECOMPUTED_LAYER_SHARE * max(sizes.values(), default=0), 1)
+    if not (runs := [run for run in runs if sizes[run.layer] >= least_bytes]):
+        return None
+    layers = tuple((layer, sizes[layer]) for layer in dict.fromkeys(run.layer for run in runs))
+    return RecomputeAdvice(window.place, layers, replay.peak_bytes - _peak_with(replay, runs), replay.peak_bytes)
 
 
-def _kept_inside(replay: Replay, segment_of_op: list[str | None]) -> dict[str, list[int]]:
-    """What each layer made that lasts into the backward pass, less its output, which is taken to be the last."""
-    window, kept = replay.window, defaultdict[str, list[int]](list)
-    phases = (window.ops[op].phase for op in window.change_ops)
+def _peak_with(replay: Replay, runs: Sequence[_Run]) -> int:
+    """Each run's input stays as long as the graph does, which is until the next forward pass replaces the loss."""
+    blocks, changes, again = replay.window.blocks, [0] * (replay.end + 2), Counter[int]()
+
+    def add(size_bytes: int, first: int, last: int) -> None:
+        if first < last:
+            changes[first] += size_bytes
+            changes[last] -= size_bytes
+
+    for run in runs:
+        for n in run.dropped:
+            add(-blocks[n].size_bytes, run.end, min(run.backward_at, replay.died[n]))
+        # It runs forward once more, just before its backward pass, and makes a second output.
+        add(blocks[run.output].size_bytes, run.backward_at, replay.died[run.output])
+        again[run.backward_at - 1] = max(again[run.backward_at - 1], run.highest_bytes)
+    for n in {run.input for run in runs if run.input is not None}:
+        add(blocks[n].size_bytes, replay.died[n], replay.end)
+        add(blocks[n].size_bytes, 0, runs[-1].end)
+    added = itertools.accumulate(changes)
+    return max(level + more + again[at] for at, (level, more) in enumerate(zip(replay.levels, added, strict=False)))
+
+
+def _runs(replay: Replay, segment_at: Sequence[str | None]) -> list[_Run]:
+    window = replay.window
+    phases = [window.ops[op].phase for op in window.change_ops]
     backward_at = next((moment for moment, phase in enumerate(phases) if phase == "backward"), replay.end)
-    outputs: dict[str, int] = {}
-    for n, born in enumerate(replay.born):
-        is_activation = 0 <= born < backward_at and replay.use(n) == "activations"
-        if is_activation and (segment := segment_of_op[window.change_ops[born]]):
-            outputs[segment] = n
-            if backward_at <= replay.died[n] < replay.end:
-                kept[segment].append(n)
-    return {segment: [n for n in blocks if n != outputs[segment]] for segment, blocks in kept.items()}
+    backward_starts: dict[str | None, int] = {}
+    for moment in range(backward_at, replay.end):
+        if phases[moment] == "backward":
+            backward_starts.setdefault(segment_at[moment], moment)
+    runs, latest = [], None
+    for segment, group in itertools.groupby(range(backward_at), segment_at.__getitem__):
+        moments = list(group)
+        made = [n for m in moments if replay.born[n := window.change_blocks[m]] == m and replay.use(n) == "activations"]
+        # Its output is taken to be the last of the large things that outlive it.
+        lasting = [n for n in made if replay.died[n] > moments[-1] and window.blocks[n].size_bytes > _STATISTICS_BYTES]
+        if segment and lasting and segment in backward_starts:
+            own = (replay.changes_bytes[m] for m in moments if replay.born[window.change_blocks[m]] >= moments[0])
+            dropped = [n for n in made if backward_at <= replay.died[n] < replay.end and n != lasting[-1]]
+            highest_bytes = max(itertools.accumulate(own))
+            runs.append(
+                _Run(segment, latest, lasting[-1], dropped, moments[-1], backward_starts[segment], highest_bytes)
+            )
+        latest = next(reversed(lasting), latest)
+    return runs

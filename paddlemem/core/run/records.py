@@ -43,6 +43,8 @@ class Manifest(RecordedOptions):
     cell: str | None = None  # JupyterLab's id
     watched_pid: int | None = None  # given where the root was started without paddlemem
     attached_pids: tuple[int, ...] = ()  # those of its processes that a probe was then put into
+    fit_bytes: int | None = None
+    visualdl: str | None = None  # the folder that the monitor writes VisualDL's log under
 
 
 @dataclass(frozen=True)
@@ -314,6 +316,10 @@ class OpWindow(Record, tag="OpWindow"):
     # In order of time. A block is allocated at its first mention, unless it is older, and freed at its next.
     change_ops: tuple[int, ...]
     change_blocks: tuple[int, ...]
+    op_spans_us: tuple[tuple[int, int], ...] = ()  # each op's start and end, from the window's start
+    model: str | None = None  # its variable, if just one was called. Most paths of layers leave that out
+    optimizer: str | None = None  # its class, or the one of Paddle's that it derives from
+    suite: str | None = None  # the package whose trainer is running
 
 
 @dataclass(frozen=True)

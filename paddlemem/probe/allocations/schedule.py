@@ -175,3 +175,16 @@ class WorkerSchedule(Schedule):
 
     def wants_window_at_step(self, now: Progress) -> bool:
         return self.grown_bytes >= max(2 * self._traced_bytes, _KEPT_BYTES) and self._is_affordable(now)
+
+
+class ContinuousSchedule(Schedule):
+    """A window is closed only when it must be, and the next opens at once."""
+
+    def wants_window_at_step(self, now: Progress) -> bool:
+        return now.steps >= _FIRST_STEP
+
+    def wants_window_between_steps(self, now: Progress, model_calls: int, has_paddle: bool) -> bool:
+        return True
+
+    def is_window_full(self, now: Progress, needs_steps: bool) -> bool:
+        return False

@@ -15,7 +15,7 @@ from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.records import Phase
 from paddlemem.core.run.user_code import CellSource, UserCode
 from paddlemem.core.unpatched import os, time
-from paddlemem.probe.allocations.schedule import Progress, Schedule
+from paddlemem.probe.allocations.schedule import ContinuousSchedule, Progress, Schedule
 from paddlemem.probe.allocations.tracer import Tracer
 from paddlemem.probe.busy_time import BusyClock
 from paddlemem.probe.counters import may_write_file_of
@@ -75,6 +75,10 @@ class Windows:
         """Memory has risen by more than the variables. A training loop's often does, so that must be by far."""
         if self._tracer.name == "memray" and (is_by_far or not self.is_training()):
             self.schedule.want_native_frames(self._progress())
+
+    def trace_throughout(self) -> None:
+        self.schedule = ContinuousSchedule()
+        self._open_from_user_thread()
 
     def span_starting(self, phase: Phase) -> None:
         if self.schedule.wants_window_for_span(phase) and self._may_open:

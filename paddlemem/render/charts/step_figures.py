@@ -4,10 +4,11 @@ import itertools
 from collections import Counter
 from typing import Any
 
-from paddlemem.analysis.findings import OpRow, StepPeak
+from paddlemem.analysis.findings import Findings, OpRow, StepPeak
 from paddlemem.analysis.timeline import thin
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.render.charts import style
+from paddlemem.render.charts.bands import band_drawing
 from paddlemem.render.charts.figures import AXIS, CONFIG, Figure, as_text, base_layout
 from paddlemem.render.words import units
 from paddlemem.render.words.names import phase_name, use_name
@@ -25,14 +26,19 @@ _COLUMNS = (
     N_("Level"),
     N_("At the peak"),
 )
-_ICICLE_ROWS, _ICICLE_ROW_HEIGHT = 5, 34
+_BANDS_PER_OP, _MOST_BANDS = 4, 2500
+_ICICLE_COLUMNS, _ICICLE_HEIGHT = 4, 380
 # A layer with less of the peak than this is folded into its parent.
 _SMALLEST_BOX_SHARE = 0.002
 
 
-def step_drawing(peak: StepPeak, say: Translator, most_ops: int) -> dict[str, Any]:
+def step_drawing(peak: StepPeak, findings: Findings, say: Translator, most_ops: int) -> dict[str, Any]:
+    facts = findings.post_mortem.diagnosis.facts if findings.post_mortem and not peak.is_whole else None
     return {
-        "title": say("Op by op: {title}", title=step_title(peak, say)),
+        "title": say("Block by block and op by op: {title}", title=step_title(peak, say)),
+        "bands": band_drawing(
+            peak, facts.requested_bytes if facts else None, say, min(_BANDS_PER_OP * most_ops, _MOST_BANDS)
+        ),
         "level": _level_figure(peak, say, most_ops),
         "layers_title": say("The peak by kind and layer. Click a box to zoom."),
         "layers": _layer_figure(peak, say),
@@ -105,16 +111,15 @@ def _layer_figure(peak: StepPeak, say: Translator) -> Figure:
         ],
         "hoverinfo": "text",
         "branchvalues": "total",
-        "maxdepth": _ICICLE_ROWS + 1,
-        "tiling": {"orientation": "v", "pad": 0},
+        "maxdepth": _ICICLE_COLUMNS,
+        "tiling": {"orientation": "h", "pad": 0},
         "pathbar": {"visible": False},
         "leaf": {"opacity": 1},
         "textposition": "middle center",
         "textfont": {"color": "#1c2128", "size": 11},
         "marker": {"colors": [style.USE_COLOURS[path[0]] for path in boxes], "line": {"color": "#fff", "width": 0.5}},
     }
-    rows = min(max(map(len, boxes), default=1), _ICICLE_ROWS) + 1
-    layout = base_layout(rows * _ICICLE_ROW_HEIGHT, dict.fromkeys("lrtb", 0))
+    layout = base_layout(_ICICLE_HEIGHT, {"l": 0, "r": 0, "t": 24, "b": 40})
     return {
         "data": [trace],
         "layout": {**layout, "uniformtext": {"minsize": 10, "mode": "hide"}},

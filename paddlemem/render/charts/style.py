@@ -37,6 +37,7 @@ USE_COLOURS = {
     "gradients": "#eba3d0",
     "optimizer": "#8fd3ae",
     "activations": "#f5b377",
+    "temporary": "#c4b0f2",
     "other": "#c9b8ae",
     "unused": "#d4d9df",
 }

@@ -35,6 +35,7 @@ _USES = {
     "gradients": N_("gradients"),
     "optimizer": N_("optimizer state"),
     "activations": N_("activations"),
+    "temporary": N_("temporaries"),
     "other": N_("other tensors"),
     "unused": N_("reserved but unused"),
 }

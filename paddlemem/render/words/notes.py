@@ -25,6 +25,7 @@ _NOTES = {
     "local_deleted": N_("paddlemem's temporary folder was deleted, so tracing of lines and of workers stopped."),
     "report_late": N_("The report is not ready. It will be in the run folder when the monitor has finished."),
     "update_failed": N_("An update of the live view failed and was skipped."),
+    "visualdl_failed": N_("Writing VisualDL's log failed and was turned off."),
     "view_failed": N_("The view failed and was turned off."),
     "cut_short": N_("There were too many objects for a whole heap snapshot, so a holder may be missing."),
     "unprobed": N_(

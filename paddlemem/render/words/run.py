@@ -5,11 +5,12 @@ import time
 import typing
 from dataclasses import dataclass, replace
 
-from paddlemem.analysis.findings import Advice, Findings, NoGradAdvice, Rank
+from paddlemem.analysis.findings import Findings, Rank, RecomputeAdvice
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.core.run.records import Cost, Phase
 from paddlemem.render.words import units
 from paddlemem.render.words.crash import Crash, explain_post_mortem
+from paddlemem.render.words.fit import FitWording, fit_wording
 from paddlemem.render.words.gpus import contention_warning, gpu_sections
 from paddlemem.render.words.names import limit_name, phase_name, place, verdict_name
 from paddlemem.render.words.notes import note_sentence
@@ -47,6 +48,7 @@ class Wording:
     facts: tuple[tuple[str, str], ...]
     savings: tuple[str, ...]
     advice: tuple[str, ...]
+    fit: FitWording | None
     gpus: tuple[Section, ...]
     steps: tuple[Section, ...]
     crash: Crash | None
@@ -80,7 +82,8 @@ def put_into_words(findings: Findings, say: Translator) -> Wording:
         phases=_phases(findings, say),
         facts=_facts(findings, say),
         savings=saving_sentences(findings.savings, say),
-        advice=tuple(advice_sentence(advice, say) for advice in findings.advice if _is_pressing(advice)),
+        advice=tuple(advice_sentence(each, say) for each in findings.advice if not isinstance(each, RecomputeAdvice)),
+        fit=fit_wording(findings.fit, say) if findings.fit else None,
         gpus=gpu_sections(findings.devices, say),
         steps=_step_sections(findings, say, notes),
         crash=explain_post_mortem(findings.post_mortem, findings.suspects, say) if findings.post_mortem else None,
@@ -90,16 +93,9 @@ def put_into_words(findings: Findings, say: Translator) -> Wording:
     )
 
 
-def _is_pressing(advice: Advice) -> bool:
-    """Few runs on the CPU are short of memory for their activations, so that advice stays folded away."""
-    return advice.place != "cpu" or isinstance(advice, NoGradAdvice)
-
-
 def _step_sections(findings: Findings, say: Translator, already_said: tuple[str, ...]) -> tuple[Section, ...]:
     sections = [step_section(peak, say) for peak in findings.step_peaks]
-    sections = [replace(s, sentences=tuple(x for x in s.sentences if x not in already_said)) for s in sections]
-    folded = [advice_sentence(advice, say) for advice in findings.advice if not _is_pressing(advice)]
-    return (*sections[:-1], *(replace(last, sentences=(*last.sentences, *folded)) for last in sections[-1:]))
+    return tuple(replace(s, sentences=tuple(x for x in s.sentences if x not in already_said)) for s in sections)
 
 
 def _rank_cells(rank: Rank, say: Translator) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from paddlemem.analysis.findings import Advice, BatchAdvice, NoGradAdvice, OpRow, StepPeak
+from paddlemem.analysis.findings import BatchAdvice, NoGradAdvice, OpRow, StepPeak
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.render.charts import style
 from paddlemem.render.words import units
@@ -10,7 +10,6 @@ from paddlemem.render.words.names import place, use_name
 from paddlemem.render.words.sections import Section, Table
 
 _MOST_ROWS = 6
-_MOST_NAMED_LAYERS = 6
 _LARGEST = {"layers": N_("Largest layers"), "ops": N_("Largest ops"), "lines": N_("Largest lines")}
 # By the code that an `OpWindow` stores.
 _OBSTACLES = {
@@ -59,7 +58,7 @@ def unfinished_step(peak: StepPeak, say: Translator) -> str:
     return say("The traced step did not finish. Its last op was {op}.", op=_op_and_place(last, say))
 
 
-def advice_sentence(advice: Advice, say: Translator) -> str:
+def advice_sentence(advice: BatchAdvice | NoGradAdvice, say: Translator) -> str:
     if isinstance(advice, BatchAdvice):
         capacity = units.size(advice.capacity_bytes)
         return say(
@@ -70,25 +69,12 @@ def advice_sentence(advice: Advice, say: Translator) -> str:
             capacity=capacity,
             place=advice.place,
         )
-    if isinstance(advice, NoGradAdvice):
-        where = say(" at {line}", line=place(advice.line)) if advice.line else ""
-        return say(
-            "Evaluation{where} builds a graph that is never used, with {size} of activations. "
-            "Run it under paddle.no_grad().",
-            size=units.size(advice.kept_bytes),
-            where=where,
-        )
-    largest = sorted(advice.layers, key=lambda layer: -layer[1])[:_MOST_NAMED_LAYERS]
-    layers = say.commas(f"{name} ({units.size(size)})" for name, size in advice.layers if (name, size) in largest)
-    if more := len(advice.layers) - len(largest):
-        layers = say("{layers} and {count} more beside them", layers=layers, count=more)
+    where = say(" at {line}", line=place(advice.line)) if advice.line else ""
     return say(
-        "Estimate: recomputing {layers} would take about {size} off the peak of {peak}, at the cost of running them "
-        "twice. Call each as paddle.distributed.fleet.utils.recompute(layer, x, use_reentrant=False): without that "
-        "argument, the first may get no gradient.",
-        layers=layers,
-        size=units.size(advice.saved_bytes),
-        peak=units.size(advice.peak_bytes),
+        "Evaluation{where} builds a graph that is never used, with {size} of activations. "
+        "Run it under paddle.no_grad().",
+        size=units.size(advice.kept_bytes),
+        where=where,
     )
 
 

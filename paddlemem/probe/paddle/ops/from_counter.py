@@ -23,7 +23,8 @@ def fill(op_log: OpLog, forward: Sequence[Mark], backward: Sequence[Mark], label
         context, change_bytes = mark.context, following.level_bytes - mark.level_bytes
         if context.op or change_bytes > 0 or (change_bytes and not op_log.ops):
             name = context.op + "_grad" if is_backward and context.op else context.op
-            op_log.add_op(name, _phase(context, is_backward, mark.at_ns < first_layer_ns), context)
+            phase = _phase(context, is_backward, mark.at_ns < first_layer_ns)
+            op_log.add_op(name, phase, context, mark.at_ns, following.at_ns)
         blocks.change(len(op_log.ops) - 1, change_bytes)
 
 

@@ -46,14 +46,17 @@ class TraceReader:
                 op_log.label(event)
             elif isinstance(event, Span):
                 name = op_name(event.name)
-                rows[event], outside = op_log.add_op(name, *self._place_op(event, name)), None
+                rows[event], outside = (
+                    op_log.add_op(name, *self._place_op(event, name), event.start_ns, event.end_ns),
+                    None,
+                )
             elif event.op in rows:
                 _enter(op_log, rows[event.op], event)
             else:
                 # What is freed between two ops goes to the first of them.
                 if (event.size_bytes > 0 or not op_log.ops) and outside != (where := self._place_change(event)):
                     outside = where
-                    op_log.add_op(where[1].op, *where)
+                    op_log.add_op(where[1].op, *where, event.at_ns, event.at_ns)
                 _enter(op_log, len(op_log.ops) - 1, event)
 
     def _place_op(self, op: Span, name: str) -> tuple[OpPhase, Context]:

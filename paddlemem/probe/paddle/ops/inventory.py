@@ -63,7 +63,19 @@ class Inventory:
                 self._has_inputs = True
                 self._label(tensor, "input", None, time.time_ns())
                 lengths.update(self._tensors.cls.shape.__get__(tensor)[:1])
-            self.batch = max(lengths) if lengths and len(lengths - {1}) <= 1 else None
+            self.batch = _batch_among(lengths)
+
+    def take_feed(self, feed: object) -> None:
+        """A static program's inputs are arrays, or what a loader has made of them."""
+        feed = feed[0] if type(feed) is list and feed else feed
+        values = list(feed.values()) if type(feed) is dict and not self._has_inputs else []
+        shapes = [each.shape for each in values if type(each).__module__.startswith(("numpy", "paddle"))]
+        if lengths := {length for shape in shapes for length in (shape() if callable(shape) else shape)[:1]}:
+            self._has_inputs, self.batch = True, _batch_among(lengths)
+
+    def optimizer_name(self) -> str | None:
+        classes = (cls for optimizer in list(self._optimizers.values()) for cls in type(optimizer).__mro__)
+        return next((cls.__name__ for cls in classes if cls.__module__.startswith("paddle.optimizer.")), None)
 
     def take_variables(self, *called: object) -> None:
         """Finds the models and names each after its variable. A layer that is called may be only a part of one."""
@@ -170,6 +182,10 @@ def place_name(described: str) -> str:
     """From "Place(gpu:0)". Pinned memory is host memory."""
     name = described.partition("(")[2].rstrip(")")
     return name if ":" in name else "cpu"
+
+
+def _batch_among(lengths: set[int]) -> int | None:
+    return max(lengths) if lengths and len(lengths - {1}) <= 1 else None
 
 
 def _layers_in(model: Any) -> Iterator[tuple[str, Any]]:

@@ -64,6 +64,7 @@ class Marks:
                 self._inventory.model_called(layer, [*args[1:], *kwargs.values()])
         elif kind == "program":
             self._inventory.take_program(args[1] if len(args) > 1 else kwargs.get("program"))
+            self._inventory.take_feed(args[2] if len(args) > 2 else kwargs.get("feed"))
         elif kind == "compiled" and layer is None:
             self._inventory.take_variables()
             self._inventory.take_inputs([*args[1:], *kwargs.values()])

@@ -14,6 +14,7 @@ class OpLog:
     def __init__(self, called_models: Collection[str]) -> None:
         self.ops: list[TracedOp] = []
         self.blocks: list[Block] = []
+        self._spans_ns: list[tuple[int, int]] = []
         self._changes: list[tuple[int, list[int]]] = []  # an op, and the blocks that it allocates or frees at once
         self._births: dict[int, tuple[int, list[int]]] = {}  # the change that allocated each block
         self._live: dict[int, int] = {}  # block by address
@@ -21,7 +22,8 @@ class OpLog:
         self._stacks: dict[tuple[RawFrame, ...], int] = {}
         self._only_model = next(iter(called_models)) if len(called_models) == 1 else None
 
-    def add_op(self, name: str, phase: OpPhase, context: Context) -> int:
+    def add_op(self, name: str, phase: OpPhase, context: Context, start_ns: int, end_ns: int) -> int:
+        self._spans_ns.append((start_ns, end_ns))
         self.ops.append(TracedOp(name, phase, self._layer(context.layer), self._stack(context), context.is_on_weights))
         return len(self.ops) - 1
 
@@ -54,6 +56,7 @@ class OpLog:
             self.blocks[number] = replace(self.blocks[number], label=found.label, layer=self._layer(found.layer))
 
     def fields(self, code: UserCode, marks: Sequence[Mark]) -> dict[str, Any]:
+        origin_ns = marks[0].at_ns
         in_layers = [mark.context for mark in marks if mark.context.layer]
         called_layers = tuple(map(self._layer, dict.fromkeys(c.layer for c in in_layers if "." in (c.layer or ""))))
         model_stack = self._stack(in_layers[0]) if in_layers else None
@@ -68,6 +71,8 @@ class OpLog:
             "blocks": tuple(self.blocks),
             "change_ops": tuple(op for op, blocks in self._changes for _ in blocks),
             "change_blocks": tuple(block for _, blocks in self._changes for block in blocks),
+            "op_spans_us": tuple(((a - origin_ns) // 1000, (b - origin_ns) // 1000) for a, b in self._spans_ns),
+            "model": self._only_model,
         }
 
     def _add(self, address: int, block: Block) -> int:

@@ -1,11 +1,13 @@
 """One op window, from the tracer's start to its records."""
 
+import sys
 import threading
 import weakref
 from typing import Any
 
 from paddlemem.core.run.records import OpWindow
 from paddlemem.core.run.user_code import UserCode
+from paddlemem.heap.frames import stack_of
 from paddlemem.probe.paddle.allocator import Allocator
 from paddlemem.probe.paddle.ops import from_counter
 from paddlemem.probe.paddle.ops.from_trace import TraceReader
@@ -14,6 +16,16 @@ from paddlemem.probe.paddle.ops.marks import Mark, Marks
 from paddlemem.probe.paddle.ops.op_log import OpLog
 from paddlemem.probe.paddle.ops.tracer import Obstacle, Trace, Tracer
 from paddlemem.probe.paddle.ops.weights import Weights
+
+# The modules that hold each suite's training loop. Importing a suite for a model does not bring its settings.
+_TRAINERS = {
+    "paddleseg.core.train": "paddleseg",
+    "ppdet.engine.trainer": "ppdet",
+    "ppcls.engine.engine": "ppcls",
+    "paddleclas.ppcls.engine.engine": "ppcls",
+    "tools.program": "ppocr",
+    "paddlenlp.trainer.trainer": "paddlenlp",
+}
 
 
 class Window:
@@ -29,6 +41,7 @@ class Window:
         self.start_s = start_s
         self.obstacle: Obstacle | None = None
         self._allocator, self._tracer, self._code = allocator, tracer, code
+        self._suite = _suite_on_the_stack()
         self._thread = threading.get_native_id()
         self._place = allocator.main_place()
         self._start_bytes = allocator.levels()
@@ -64,6 +77,8 @@ class Window:
                 start_bytes=self._start_bytes.get(place, 0 if place != "cpu" else None),
                 reserved_bytes=self._allocator.reserved_bytes(place),
                 capacity_bytes=self._capacity_bytes if place == self._place else None,
+                optimizer=self._inventory.optimizer_name(),
+                suite=self._suite,
                 **op_log.fields(self._code, self.marks.forward),
             )
             for place, op_log in self._op_logs(trace).items()
@@ -85,3 +100,8 @@ class Window:
         for place, op_log in op_logs.items():
             reader.fill(op_log, place, inventory.labels)
         return op_logs
+
+
+def _suite_on_the_stack() -> str | None:
+    suites = (_TRAINERS.get(str(frame.f_globals.get("__name__"))) for frame in stack_of(sys._getframe(1)))
+    return next((suite for suite in suites if suite and (suite != "ppocr" or suite in sys.modules)), None)

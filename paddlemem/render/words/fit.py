@@ -1,0 +1,96 @@
+"""What would make a step fit, in words."""
+
+from dataclasses import dataclass
+
+from paddlemem.analysis.findings import Change, Fit
+from paddlemem.core.i18n import N_, Translator
+from paddlemem.render.words import units
+from paddlemem.render.words.names import place
+from paddlemem.render.words.settings import SUITE_NAMES, accumulates, lines_for
+
+_GAPS = {
+    "counter": N_("The step was not traced by Paddle's tracer, so no change can be estimated."),
+    "unfinished": N_("The step did not finish, so its peak is unknown. A run in which it does will give figures."),
+    "higher": N_("The run also went higher than the traced step, so no change is sure to fit."),
+    "no_batch": N_("What grows with the batch could not be told, so there is no figure for a smaller one."),
+    "compiled": N_("A compiled program has no layers to name, so there is no figure for recomputing."),
+    "amp": N_("AMP is left out, since Paddle does not use it on the CPU."),
+}
+_FITS = {True: N_("fits"), False: N_("does not fit"), None: N_("may fit")}
+_CHANGES = {
+    "amp_o1": N_("Use AMP at level O1. This figure has not been checked on a GPU."),
+    "amp_o2": N_("Use AMP at level O2. This figure has not been checked on a GPU."),
+    "recompute": N_("Recompute {count} layers. They run twice, and so update BatchNorm's statistics twice."),
+    "no_grad": N_("Evaluate under no_grad{where}."),
+    "optimizer": N_("Use {name}, which keeps less state. It trains differently, and needs its own learning rate."),
+    "workers": N_("Lower the DataLoader's workers to {count}."),
+}
+
+
+@dataclass(frozen=True)
+class ChangeRow:
+    peak: str
+    fits: str
+    what: str
+    lines: str
+
+
+@dataclass(frozen=True)
+class FitWording:
+    title: str
+    sentences: tuple[str, ...]
+    rows: tuple[ChangeRow, ...]
+    is_pressing: bool
+
+
+def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
+    if not (fit.changes or fit.is_pressing):
+        return None
+    memory = say("RAM") if fit.place == "cpu" else fit.place
+    title = say("What would lower the peak of {memory}", memory=memory)
+    size = units.size(fit.target_bytes or 0)
+    if fit.target_bytes and fit.is_pressing and not fit.fits:
+        title = say("What would make it fit in {size} of {memory}", size=size, memory=memory)
+    sentences = [
+        say("As it is, it should fit in {size}.", size=size) if fit.fits and fit.is_pressing else None,
+        say(
+            "No batch size will fit: parameters, their gradients and optimizer state alone take {size}. "
+            "Use a smaller model, train fewer of its parameters, or shard them over more devices.",
+            size=units.size(fit.fixed_bytes),
+        )
+        if fit.is_hopeless
+        else None,
+        say("Each peak is an estimate from the traced step, for that change alone.") if fit.changes else None,
+        say("The flags are for {suite}'s training script.", suite=SUITE_NAMES[fit.suite])
+        if fit.suite in SUITE_NAMES and fit.changes
+        else None,
+        *(say(_GAPS[gap]) for gap in fit.gaps),
+    ]
+    rows = tuple(_row(change, fit, say) for change in fit.changes)
+    return FitWording(title, tuple(filter(None, sentences)), rows, fit.is_pressing)
+
+
+def change_sentence(change: Change, fit: Fit, say: Translator) -> str:
+    if change.kind != "batch":
+        where = say(" at {line}", line=place(change.line)) if change.line else ""
+        count, name = change.count or len(change.names), "".join(change.names[:1])
+        return say(_CHANGES[change.kind], count=count, name=name, where=where)
+    first = say(
+        N_("Use a batch of {count}.") if change.peak_bytes else N_("Try a batch of {count}."), count=change.count
+    )
+    if accumulates(change, fit):
+        return say.join(
+            first, say("Adding up the gradients of {count} keeps the effective batch.", count=change.accumulation)
+        )
+    return say.join(first, say("Lower the learning rate with it.") if change.accumulation > 1 else None)
+
+
+def _row(change: Change, fit: Fit, say: Translator) -> ChangeRow:
+    peak = say("unknown")
+    if change.peak_bytes:
+        sizes = {"before": units.size(change.before_bytes), "after": units.size(change.peak_bytes)}
+        sentence = {"host": N_("all RAM: {before} → {after}"), "cpu": N_("tensors: {before} → {after}")}
+        peak = say(sentence.get(change.place, "{before} → {after}"), **sizes)
+    has_target = fit.target_bytes and not fit.fits and (change.place != "host" or fit.place == "cpu")
+    fits = say(_FITS[change.fits]) if has_target and fit.is_pressing else ""
+    return ChangeRow(peak, fits, change_sentence(change, fit, say), lines_for(change, fit))

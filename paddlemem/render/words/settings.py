@@ -1,0 +1,101 @@
+"""The lines that make each change: a suite's own setting where it has one, and otherwise Python."""
+
+from paddlemem.analysis.findings import Change, Fit
+
+SUITE_NAMES = {
+    "paddleseg": "PaddleSeg",
+    "ppdet": "PaddleDetection",
+    "ppcls": "PaddleClas",
+    "ppocr": "PaddleOCR",
+    "paddlenlp": "PaddleNLP",
+}
+# Arguments of each suite's training script.
+_SETTINGS = {
+    "paddleseg": {
+        "batch": "--batch_size {count}",
+        "amp_o1": "--precision fp16 --amp_level O1",
+        "amp_o2": "--precision fp16 --amp_level O2",
+        "workers": "--num_workers {count}",
+    },
+    "ppdet": {
+        "batch": "-o TrainReader.batch_size={count}",
+        "amp_o1": "--amp",
+        "amp_o2": "--amp -o amp_level=O2",
+        "workers": "-o worker_num={count}",
+    },
+    "ppcls": {
+        "batch": "-o DataLoader.Train.sampler.batch_size={count} -o Global.update_freq={accumulation}",
+        "amp_o1": "-o AMP.use_amp=True -o AMP.level=O1",
+        "amp_o2": "-o AMP.use_amp=True -o AMP.level=O2",
+        "workers": "-o DataLoader.Train.loader.num_workers={count}",
+    },
+    "ppocr": {
+        "batch": "-o Train.loader.batch_size_per_card={count}",
+        "amp_o1": "-o Global.use_amp=True Global.amp_level=O1",
+        "amp_o2": "-o Global.use_amp=True Global.amp_level=O2",
+        "workers": "-o Train.loader.num_workers={count}",
+    },
+    "paddlenlp": {
+        "batch": "--per_device_train_batch_size {count} --gradient_accumulation_steps {accumulation}",
+        "amp_o1": "--fp16 --fp16_opt_level O1",
+        "amp_o2": "--fp16 --fp16_opt_level O2",
+        "workers": "--dataloader_num_workers {count}",
+    },
+}
+_AMP_STEP = """\
+with paddle.amp.auto_cast(level="{level}"):
+    loss = ...
+scaler.scale(loss).backward()
+scaler.step(optimizer)
+scaler.update()"""
+_PYTHON = {
+    "batch": "batch_size = {count}",
+    "amp_o1": "scaler = paddle.amp.GradScaler()\n" + _AMP_STEP.format(level="O1"),
+    "amp_o2": '{model}, optimizer = paddle.amp.decorate({model}, optimizer, level="O2")\n'
+    "scaler = paddle.amp.GradScaler()\n" + _AMP_STEP.format(level="O2"),
+    "no_grad": "with paddle.no_grad():",
+    "optimizer": "optimizer = paddle.optimizer.{name}(learning_rate=0.01, parameters={model}.parameters())",
+    "workers": "paddle.io.DataLoader(..., num_workers={count})",
+}
+_ACCUMULATION = """
+(loss / {accumulation}).backward()
+if (step + 1) % {accumulation} == 0:
+    optimizer.step()
+    optimizer.clear_grad()"""
+_RECOMPUTE = """\
+from functools import partial
+from paddle.distributed.fleet.utils import recompute
+for name, layer in {model}.named_sublayers():
+    if name in {names!a}:
+        layer.forward = partial(recompute, layer.forward, use_reentrant=False)"""
+
+
+def accumulates(change: Change, fit: Fit) -> bool:
+    """Not where the suite has no setting for that, or the program is static."""
+    setting = _SETTINGS.get(fit.suite or "", {}).get("batch")
+    return change.accumulation > 1 and ("{accumulation}" in setting if setting else not fit.is_static)
+
+
+def lines_for(change: Change, fit: Fit) -> str:
+    model = fit.model if fit.model and fit.model.isidentifier() and not fit.model[0].isupper() else "model"
+    if change.kind == "recompute":
+        return _recomputing(change.names, fit.model, model)
+    lines = _SETTINGS.get(fit.suite or "", {}).get(change.kind)
+    if lines is None:
+        lines = _PYTHON[change.kind] + _ACCUMULATION * (change.kind == "batch" and accumulates(change, fit))
+    if fit.is_static and change.kind == "optimizer":
+        lines = "paddle.optimizer.{name}(learning_rate=0.01).minimize(loss)"
+    return lines.format(
+        count=change.count, accumulation=change.accumulation, model=model, name="".join(change.names[:1])
+    )
+
+
+def _recomputing(layers: tuple[str, ...], only_model: str | None, variable: str) -> str:
+    if only_model:
+        numbered = (name.removeprefix(f"{only_model}.") for name in layers)
+        names = [bare if bare[0].isdigit() else name for name, bare in zip(layers, numbered, strict=True)]
+        return _RECOMPUTE.format(model=variable, names=names)
+    by_model: dict[str, list[str]] = {}
+    for root, _, name in (name.partition(".") for name in layers):
+        by_model.setdefault(root if root.isidentifier() else "model", []).append(name)
+    return "\n".join(dict.fromkeys(_RECOMPUTE.format(model=root, names=names) for root, names in by_model.items()))
