@@ -25,20 +25,24 @@ def savings_of(run: Run, judgements: Sequence[Judgement]) -> tuple[Saving, ...]:
         its_own = [each for each in judgements if each.shapes.segment.log is log]
         resident_bytes = max((reading.resident_bytes or 0 for reading in log.readings), default=0)
         usual_bytes = max(USUAL_FREE_HEAP_BYTES, ERROR_SHARE * resident_bytes)
-        for saving in (*_measured(log, its_own), *_of_suspects(its_own)):
+        for saving in (*_measured(log, its_own, log.pid in run.manifest.attached_pids), *_of_suspects(its_own)):
             if saving.size_bytes >= (usual_bytes if saving.cause in _IN_ANY_PROCESS else NEGLIGIBLE_BYTES):
                 sizes[saving.cause] += saving.size_bytes
                 counts[saving.cause] += saving.count
     return tuple(Saving(cause, size_bytes, counts[cause]) for cause, size_bytes in sizes.most_common())
 
 
-def _measured(log: ProcessLog, judgements: Sequence[Judgement]) -> Iterator[Saving]:
+def _measured(log: ProcessLog, judgements: Sequence[Judgement], is_attached: bool) -> Iterator[Saving]:
     # Between two steps of training the free heap is what the next one will use, unless it keeps growing.
     is_training = steps_of(log) and not serves_requests(log)
     is_fragmenting = any(each.growth and each.account.remainder_bytes("fragmentation") for each in judgements)
-    for found in log.reclaimable.values():
-        if found.cause not in _FREE_HEAP or is_fragmenting or not is_training:
-            yield Saving(found.cause, found.size_bytes, found.count)
+    for cause, found in log.reclaimable.items():
+        if cause not in _FREE_HEAP or is_fragmenting:
+            yield Saving(cause, found[-1].size_bytes, found[-1].count)
+        elif not is_training:
+            # Attaching holds requests up, and the burst that follows leaves free memory of its own.
+            own = min(found[0], found[-1], key=lambda each: each.size_bytes) if is_attached else found[-1]
+            yield Saving(cause, own.size_bytes, own.count)
     if log.predictor_uses:
         yield Saving(BUFFERS.name, log.predictor_uses[-1].buffer_bytes)
 

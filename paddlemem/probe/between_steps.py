@@ -47,6 +47,7 @@ class BetweenSteps:
         doing = None if self.is_idle else "other" if since_step_s < _READ_AFTER_S else state.user_thread.doing()
         clock.tick(now_s - state.stopwatch.paused_s, doing)
         state.recorder.track_spikes()
+        state.models.tick(state.holders.has_seen_a_model)
         state.notify_ops(OpWindows.tick)
         if state.recorder.allocator and not (state.ops and state.ops.is_open):
             state.recorder.allocator.ended_threads.count_if_due(now_s)

@@ -68,6 +68,8 @@ class Probe:
         self._step_boundary.run(self.state.activity.requests.install, self._patches, self._step_boundary)
         self._patches.when_imported("paddle", lambda paddle: self._step_boundary.run(self._hook, paddle))
         self._reading_boundary.run(self.state.recorder.take_reading)
+        if self._folder.manifest.attached_pids:
+            self.state.measure_reclaimable(whatever_the_cost=True)
         self._disk_boundary.run(self._journal.flush)
         self._thread.start()
         self._writer.start()
@@ -87,7 +89,7 @@ class Probe:
             # After the last reading, so that a function's variables that are gone by now are no part of any trend.
             self.state.holders.take_last()
             if self._folder.manifest.attached_pids:  # any other program has freed its memory by now
-                self.state.measure_reclaimable(is_last=True)
+                self.state.measure_reclaimable(whatever_the_cost=True)
         finally:
             self._writer.stop()
 

@@ -22,12 +22,12 @@ class ReclaimableRecorder:
         self._next_s = self._spent_s = self._kernel_bytes = 0.0
         self._free_bytes = self._kernels = self._sized_kernels = 0
 
-    def measure_if_due(self, busy_s: float, free_heap_bytes: int, is_last: bool) -> None:
-        if not is_last and (busy_s < self._next_s or self._spent_s > _FREE_S + _SHARE * busy_s):
+    def measure_if_due(self, busy_s: float, free_heap_bytes: int, whatever_the_cost: bool) -> None:
+        if not whatever_the_cost and (busy_s < self._next_s or self._spent_s > _FREE_S + _SHARE * busy_s):
             return
         self._next_s, started_s = _AGE_RATIO * busy_s, self._folder.now_s()
         change_bytes = abs(free_heap_bytes - self._free_bytes)
-        if is_last or change_bytes >= max(RESIDENT_NOISE_BYTES, ERROR_SHARE * self._free_bytes):
+        if whatever_the_cost or change_bytes >= max(RESIDENT_NOISE_BYTES, ERROR_SHARE * self._free_bytes):
             self._free_bytes = free_heap_bytes
             self._measure_malloc()
         if (cache := onednn_cache()) and cache[0] >= _FEWEST_KERNELS:

@@ -39,6 +39,7 @@ _COSTLY_S = 0.3
 _SIZING_SLACK = 1.1
 _WORKER_BATCH_RATIO = 1.2
 _MANY_OBJECTS = 20_000
+_PREDICTOR = "PaddleInferPredictor"
 
 
 class SnapshotTaker:
@@ -57,6 +58,7 @@ class SnapshotTaker:
         self.heap_is_unexplained: Callable[[bool], None] | None = None  # given whether that is by far
         self._user_thread, self._is_attached = user_thread or get_ident(), bool(folder.manifest.attached_pids)
         self._lock = allocate_lock()
+        self.has_seen_a_model = False
         self._tensor_bytes = Counts()  # by place, at the last heap snapshot
         self._growth_tracker = GrowthTracker()
         self._loader_sites: list[tuple[weakref.ref[object], RawFrame]] = []  # where each iterator was made
@@ -236,6 +238,9 @@ class SnapshotTaker:
         at_s = round(self._folder.now_s(), 4)
         snapshot.take(self._watched, roots, self._has_callbacks)
         self._tensor_bytes = snapshot.walk.tensor_bytes
+        self.has_seen_a_model = self.has_seen_a_model or any(
+            node.facts and (node.facts.family == "layer" or node.facts.name == _PREDICTOR) for node in snapshot.nodes
+        )
         self._journal.add(
             HeapSnapshotTaken(at_s, snapshot.walk.was_sampled, snapshot.walk.was_cut_short, gc.isenabled())
         )

@@ -11,6 +11,7 @@ ThreadState = Literal["importing", "building", "model", "other"]
 
 _PADDLE_FOLDER = f"{os.sep}paddle{os.sep}"
 _LAYER_FILE = os.path.join("paddle", "nn", "layer", "layers.py")
+_OPS_FOLDER = os.path.join("paddle", "nn", "functional", "")
 
 
 class UserThread:
@@ -44,6 +45,12 @@ def any_thread_walks_libraries() -> bool:
     targets = [vars(thread).get("_target") for thread in threading.enumerate()]
     stacks.append([target.__code__ for target in targets if type(target) is FunctionType])
     return any("dl_iterate_phdr" in code.co_names for codes in stacks for code in codes)
+
+
+def any_thread_is_in_paddle() -> bool:
+    """In a layer, or in an op that was called without one."""
+    codes = (code for frame in sys._current_frames().values() for code in _codes(frame))
+    return any(code.co_filename.endswith(_LAYER_FILE) or _OPS_FOLDER in code.co_filename for code in codes)
 
 
 def _codes(frame: FrameType | None) -> list[CodeType]:

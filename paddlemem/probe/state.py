@@ -18,6 +18,7 @@ from paddlemem.probe.paddle.activity import Activity, Listener
 from paddlemem.probe.paddle.ops.windows import OpWindows
 from paddlemem.probe.reclaimable import ReclaimableRecorder
 from paddlemem.probe.recorder import Recorder
+from paddlemem.probe.service.models import ModelWatch
 from paddlemem.probe.snapshots import SnapshotTaker
 from paddlemem.probe.stopwatch import Stopwatch
 from paddlemem.probe.watch.watcher import StoreWatcher
@@ -39,6 +40,7 @@ class ProbeState:
         self._reclaimable_boundary = ErrorBoundary("reclaimable", self.note)
         self.stores = StoreWatcher(self.journal, cells, self.progress, self.note, self.stopwatch)
         self.holders.holder_found = self.stores.holder_found
+        self.models = ModelWatch(self.journal, self.activity)
         self.oom_guard = OomGuard(folder) if folder.manifest.guard else None
         self.user_thread = stacks.UserThread(thread)
         self.windows: Windows | None = None
@@ -84,14 +86,14 @@ class ProbeState:
         self.holders.take_if_due(self.progress(), level_bytes, is_after_span)
         return True
 
-    def measure_reclaimable(self, is_last: bool = False) -> None:
+    def measure_reclaimable(self, whatever_the_cost: bool = False) -> None:
         if self.holders.is_on and not self.is_memray_on():
-            self._reclaimable_boundary.run(self._measure_reclaimable, is_last)
+            self._reclaimable_boundary.run(self._measure_reclaimable, whatever_the_cost)
 
-    def _measure_reclaimable(self, is_last: bool) -> None:
+    def _measure_reclaimable(self, whatever_the_cost: bool) -> None:
         recorder, predictors = self.recorder, self.activity.predictors
-        self._reclaimable.measure_if_due(self.clock.busy_s, recorder.free_heap_bytes, is_last)
-        allocated_bytes = recorder.allocator.allocated_bytes() if is_last and recorder.allocator else None
+        self._reclaimable.measure_if_due(self.clock.busy_s, recorder.free_heap_bytes, whatever_the_cost)
+        allocated_bytes = recorder.allocator.allocated_bytes() if whatever_the_cost and recorder.allocator else None
         if allocated_bytes and predictors.living:
             in_variables = self.holders.tensor_bytes(on_devices=recorder.device_bytes > 0)
             self._reclaimable.predictors_hold(allocated_bytes - in_variables, predictors.living)

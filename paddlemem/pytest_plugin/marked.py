@@ -21,7 +21,6 @@ _CONDITIONS = ("no_leak", "max_peak", "max_device_peak")
 
 
 def run_marked(run_test: Callable[[], None], name: str, mark: Any) -> None:
-    __tracebackhide__ = True
     try:
         failure = _failure(run_test, name, mark)
     except _BadMarkError as error:
@@ -54,7 +53,7 @@ def _failure(run_test: Callable[[], None], name: str, mark: Any) -> str | None:
         try:
             if conditions.peak_bytes:
                 session.trace_throughout()
-            run_test()
+            _run_test(run_test)
         finally:
             session.stop(None)
         say = Translator(language_of(session.profile))
@@ -63,6 +62,12 @@ def _failure(run_test: Callable[[], None], name: str, mark: Any) -> str | None:
     finally:
         if holds:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run_test(run_test: Callable[[], None]) -> None:
+    """Traced stacks are cut at this name."""
+    __tracebackhide__ = True
+    run_test()
 
 
 def _forget_earlier_tests() -> None:

@@ -42,7 +42,7 @@ def render_bug_report(findings: Findings, say: Translator) -> str:
             say("The blocks that stay are allocated by `{function}`.", function=function),
             say("{count} Predictors were made meanwhile.", count=f"{suspect.items:,}") if is_per_predictor else None,
         ),
-        "\n".join(f"- {label}: {value}" for label, value in facts.items() if value),
+        "\n".join("- " + say("{label}: {value}", label=label, value=value) for label, value in facts.items() if value),
         "## " + say("Stack, outermost first"),
         "\n".join(f"    {line}" for line, _ in itertools.groupby(_stack_lines(suspect, say))),
         "## " + say("To reproduce"),

@@ -66,6 +66,6 @@ def test_with_no_mark_it_loads_next_to_nothing():
         import sys
         def test_modules():
             assert "paddlemem.pytest_plugin" in sys.modules
-            assert not [name for name in sys.modules if name.startswith(("paddlemem.probe", "paddlemem.session", "memray"))]
+            assert not [name for name in sys.modules if name.startswith(("paddlemem.probe", "memray"))]
     """
     succeed(sys.executable, "-m", "pytest", write_script(code, "test_it.py"))

@@ -27,6 +27,7 @@ SERVERS = {
     "uvicorn": ("-m", "uvicorn", "fastapi_app:app", "--fd", "{fd}", "--workers", "2"),
     "gunicorn": (*_GUNICORN, "--workers", "2", "flask_app:app"),
     "gunicorn-1": (*_GUNICORN, "flask_app:app"),
+    "recycling": (*_GUNICORN, "--preload", "--workers", "2", "--max-requests", "250", "flask_app:app"),
     "gevent": (*_GUNICORN, "--worker-class", "gevent", "flask_app:app"),
 }
 
@@ -77,7 +78,8 @@ def serving(server, python=sys.executable, through=(), **variables):
 class Load:
     """Notes each request's start and length. Every seed must always get the same answer."""
 
-    def __init__(self, service, clients=2, pause_s=0.01, most_requests=12_000):
+    def __init__(self, service, clients=2, pause_s=0.01, most_requests=12_000, route="predict"):
+        self._route = route
         self.times, self.faults = [], []
         self._service, self._pause_s, self._most, self._answers = service, pause_s, most_requests, {}
         self._stopping = threading.Event()
@@ -97,7 +99,7 @@ class Load:
         while not self._stopping.wait(self._pause_s) and len(self.times) < self._most:
             seed, started_s = len(self.times) % 16, time.monotonic()
             try:
-                answer = self._service.get(f"/predict/{seed}")
+                answer = self._service.get(f"/{self._route}/{seed}")
                 assert self._answers.setdefault(seed, answer) == answer, (seed, self._answers[seed], answer)
             except (OSError, AssertionError, http.client.HTTPException) as fault:
                 self.faults.append((len(self.times), repr(fault)))

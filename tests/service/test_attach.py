@@ -75,3 +75,18 @@ def test_the_repaired_service_is_stable():
         wait_until(lambda: len(load.times) >= 300)
         found = attach(service, 6)
     assert (found["verdict"], found["step_unit"], found["notes"], load.faults) == ("stable", "request", [], [])
+
+
+def test_a_leaking_service_that_gets_only_health_checks_is_not_stable():
+    with serving("flask") as service, Load(service, route="health"):
+        found = attach(service, 3)
+    assert (found["verdict"], "health checks" in found["summary"]) == ("inconclusive", True), found["summary"]
+
+
+def test_new_workers_that_warm_up_are_no_leak():
+    """Each fills its bounded cache from empty, for as long as it lives."""
+    with serving("recycling", KEEP="400") as service, Load(service):
+        first = {worker.pid for worker in service.process.children()}
+        found = attach(service, 10)
+        assert not first & {worker.pid for worker in service.process.children()}
+    assert [row for row in found["suspects"] if not row["pids"]] == []

@@ -32,10 +32,10 @@ TARGET = """
             if os.getppid() != int(sys.argv[1]):
                 os._exit(0)
 """
-# Its own thread sends the requests. It has leaked for long, and each request adds little.
+# Its own thread sends the requests. All of them together add less than the heap drifts by.
 SLOW_LEAK = """
     import http.client, http.server, threading, time
-    sessions = [bytes([1]) * 3000 for _ in range(8000)]
+    sessions = []
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             sessions.append(bytes([1]) * 3000)

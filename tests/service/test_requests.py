@@ -5,6 +5,7 @@ import http.client
 import http.server
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -97,6 +98,14 @@ def run_models(activity, count):
 def test_a_request_counts_once_however_many_models_it_runs_and_a_health_check_does_not(activity, serve):
     run_models(activity, 50)  # a warm-up
     serve(lambda name: run_models(activity, 3 * (name == "ocr")), ["ocr", "health"] * 5)
+    assert (activity.step_source, activity.steps) == ("request", 5)
+
+
+def test_a_run_in_a_thread_that_lacks_the_context_is_the_waiting_requests(activity):
+    with ThreadPoolExecutor(1) as pool:
+        with_fastapi(
+            lambda name: pool.submit(run_models, activity, 3 * (name == "ocr")).result(), ["ocr", "health"] * 5
+        )
     assert (activity.step_source, activity.steps) == ("request", 5)
 
 

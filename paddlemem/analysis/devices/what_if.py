@@ -1,7 +1,6 @@
 """A traced step's peak after one change: its blocks are resized or freed earlier, and it is played again."""
 
 import itertools
-import os
 from collections.abc import Callable, Sequence
 
 from paddlemem.analysis.devices.batch import blocks_that_scale
@@ -89,13 +88,17 @@ def without_graph(replay: Replay) -> int:
     ops, ends = list(last_births), {}
     paths = [(replay.layer_name(window.ops[op].layer) or "").split(".") for op in ops]
     for index, (path, following) in enumerate(itertools.pairwise(paths)):
-        entered, last = following[: len(os.path.commonprefix([path, following])) + 1], index + 1
+        shared = sum(path[:depth] == following[:depth] for depth in range(1, len(following) + 1))
+        entered, last = following[: shared + 1], index + 1
         while entered != path[: len(entered)] and last + 1 < len(ops) and paths[last + 1][: len(entered)] == entered:
             last += 1
         ends[ops[index]] = last_births[ops[last]] + 1
     died = list(replay.died)
     for n in made:
-        died[n] = min(died[n], ends.get(window.change_ops[replay.born[n]], replay.end))
+        op = window.change_ops[replay.born[n]]
+        # A release is matched by size, so one that seems to be of an op's result may be of its input.
+        is_result = replay.born[n] == last_births[op] and op in ends
+        died[n] = ends[op] if is_result else min(died[n], ends.get(op, replay.end))
     return replay.unnamed_bytes + _highest([block.size_bytes for block in window.blocks], replay.born, died, replay.end)
 
 

@@ -69,13 +69,13 @@ def holder_series(shapes: Shapes) -> list[HolderSeries]:
 
 
 def with_slow_holder(shapes: Shapes) -> Shapes:
-    """A service may leak too slowly for its memory to show that in a minute. A holder that is large already can."""
+    """A service may leak too slowly for its memory to show that in a minute. A holder's size is exact."""
     if shapes.trend.growth or not shapes.segment.is_attached:
         return shapes
     trends = [
         fit(series.xs, series.size_floor, SMALLEST_HOLDER_RISE_BYTES, PARTS + 1)
         for series in holder_series(shapes)
-        if series.size_floor[-1] >= NEGLIGIBLE_BYTES and not (series.holder.bound or series.holder.is_emptied)
+        if not (series.holder.bound or series.holder.is_emptied)
         if len(series.rose_at) > PARTS and list(series.count) == sorted(series.count)
     ]
     rising = [(trend.growth.rate, trend) for trend in trends if trend.growth and trend.shape == "rising"]

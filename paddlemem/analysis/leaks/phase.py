@@ -22,7 +22,7 @@ _PHASE_FRAMES: tuple[tuple[Phase, str, str | None], ...] = (
 def phase_of(shapes: Shapes, growth: Growth, stack: Sequence[Frame] = ()) -> str | None:
     """A phase, or "training" for anywhere in the step. Rises of the floor tell the long phases, stacks the short."""
     if shapes.series.process == "worker":
-        return "data"
+        return "data" if shapes.series.has_probe else None  # from outside, a server's workers look the same
     from_stack = _phase_of_stack(stack)
     if from_stack == "checkpoint":
         return from_stack

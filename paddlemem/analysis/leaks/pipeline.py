@@ -72,6 +72,9 @@ def outcome_of_run(
 def unless_idle(outcome: Outcome, run: Run, leader: ProcessLog | None) -> Outcome:
     """A service that got no requests has shown nothing. Where steps are counted, they are the evidence of work."""
     is_attached, is_level = bool(run.manifest.attached_pids), outcome.verdict == "stable"
+    models = [log.model for log in run.processes if log.model]
+    if is_level and models and not any(model.has_run for model in models):
+        return Outcome("inconclusive", "model_unused")
     if not (is_level or outcome.reason == "short_watch") or not (run.work or is_attached):
         return outcome
     if leader and steps_of(leader):

@@ -97,7 +97,9 @@ def _workers(run: Run, segment: Segment) -> MemorySeries | None:
     log = segment.log
     # Until their first step, the ranks that a launcher spawns look like its workers.
     is_launcher = not steps_of(log) and any(each.rank for each in run.processes)
-    if is_launcher or not (private := segment.group_series(run.samples, "worker", log.pid)):
+    # A server's new workers are forked like a loader's, and grow as they warm up.
+    is_server = bool(run.manifest.attached_pids) and "data" not in log.totals
+    if is_launcher or is_server or not (private := segment.group_series(run.samples, "worker", log.pid)):
         return None
     return MemorySeries(
         segment,
@@ -130,6 +132,8 @@ def _from_outside(run: Run, segment: Segment) -> Iterator[MemorySeries]:
         has_probe = log.python is not None
         yield MemorySeries(segment, "shm", log.role, shm, "shm", True, has_probe, searched_logs=[log])
     children = {group.pid for sample in run.samples for group in sample.groups if group.role == "child"}
+    if run.manifest.attached_pids and run.samples:  # one that came later may be a worker that warms up
+        children &= {group.pid for group in run.samples[0].groups}
     for pid in sorted(children - {each.pid for each in run.processes}):
         series = segment.group_series(run.samples, "child", pid)
         if series and (

@@ -43,7 +43,8 @@ class ProcessLog:
     graph_sizes: dict[int, list[records.GraphsSized]] = field(default_factory=dict)
     types: records.TypesGrew | None = None
     largest: records.LargestHolders | None = None
-    reclaimable: dict[str, records.Reclaimable] = field(default_factory=dict)  # by cause
+    reclaimable: dict[str, list[records.Reclaimable]] = field(default_factory=dict)  # by cause
+    model: records.ModelFound | None = None
     predictor_uses: list[records.PredictorUse] = field(default_factory=list)
     cell_ends: list[records.CellEnded] = field(default_factory=list)
     devices: dict[int, records.DeviceFound] = field(default_factory=dict)
@@ -183,7 +184,7 @@ def _add_heap_record(log: ProcessLog, record: Record) -> None:
         case records.LargestHolders():
             log.largest = record
         case records.Reclaimable():
-            log.reclaimable[record.cause] = record
+            log.reclaimable.setdefault(record.cause, []).append(record)
         case _:
             _add_paddle_record(log, record)
 
@@ -200,6 +201,8 @@ def _add_paddle_record(log: ProcessLog, record: Record) -> None:
             log.graph_sizes.setdefault(record.number, []).append(record)
         case records.GraphUnused():
             log.unused_graphs.append(record)
+        case records.ModelFound():
+            log.model = record
         case records.PredictorUse():
             log.predictor_uses.append(record)
 

@@ -162,6 +162,14 @@ class PredictorUse(Record, tag="PredictorUse"):
 
 
 @dataclass(frozen=True)
+class ModelFound(Record, tag="ModelFound"):
+    """A process that serves requests has a Predictor or a layer. A later record says that it was seen to run."""
+
+    at_s: float
+    has_run: bool
+
+
+@dataclass(frozen=True)
 class WorkTime(Record, tag="WorkTime"):
     """Whether a process that was started without paddlemem used the processor, in the span that ends at `at_s`."""
 
@@ -385,7 +393,7 @@ class LargestHolders(Record, tag="LargestHolders"):
 
 @dataclass(frozen=True)
 class Reclaimable(Record, tag="Reclaimable"):
-    """Memory that no Python object holds, and that a known remedy would return. The last of a cause replaces others."""
+    """Memory that no Python object holds, and that a known remedy would return."""
 
     at_s: float
     cause: str  # render/words/savings.py has a sentence for each

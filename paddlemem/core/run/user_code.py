@@ -17,8 +17,8 @@ RawFrame = tuple[str, str, int]  # function, file, line
 OWN_FOLDER = str(Path(__file__).parents[2]) + os.sep
 TIMED_FILES = ("<timed exec>", "<timed eval>")
 _LONGEST_SOURCE = 200
-# What is above these only started the code: IPython's machinery, or the parent that a worker was forked from.
-_RUNNERS = {"run_code": "interactiveshell.py", "_worker_loop": "worker.py"}
+# What is above these only started the code: IPython, pytest, or the parent that a worker was forked from.
+_RUNNERS = {"run_code": "interactiveshell.py", "_worker_loop": "worker.py", "_run_test": "marked.py"}
 
 
 @dataclass(frozen=True)

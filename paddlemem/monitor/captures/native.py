@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 _MOST_RECORDS, _MOST_STACKS = 200, 8
 _MOST_FRAMES, _LONGEST_NAME = 32, 160
-# These hand out memory for their caller.
+# These hand out memory for their caller, or only pass a call on.
 _ALLOCATOR = re.compile(
     r"operator new|(?:\w+ )?(?:std|__gnu_cxx)::[^ ]*$|memray::|_*(?:libc_)?(?:str|[mc]|re)(?:n?dup|alloc)$"
     r"|.*(?:Allocator|::Alloc(?:ate\w*|Shared)?|::mutable_data|::(?:aligned_)?malloc)(?:::|$)"
 )
-_RUNTIME_LIBRARY = re.compile(r"(?:libc|libstdc\+\+|ld-linux[^.]*|_memray)[.-]")
+_RUNTIME_LIBRARY = re.compile(r"(?:libc|libstdc\+\+|ld-linux[^.]*|_memray|libffi|_ctypes)[.-]")
 _PYTHON_LIBRARY = re.compile(r"(?:lib)?python\d")
 _SYSTEM_FOLDERS = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/local/cuda")
 _BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)")

@@ -156,7 +156,7 @@ def _advice(suspect: Suspect, say: Translator) -> str:
 def _advice_without_holder(suspect: Suspect) -> str:
     if suspect.rerun:
         return N_("Run %paddlemem top to see what is held, or restart the kernel.")
-    if suspect.process == "worker":
+    if suspect.process == "worker" and suspect.phase:
         return N_("Look for a list or cache in the dataset or its transforms.")
     if suspect.stack is None:
         return _ADVICE_UNTRACED[suspect.memory]

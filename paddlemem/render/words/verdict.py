@@ -40,6 +40,9 @@ _VERDICTS = {
     "watched_briefly": N_("Use of {memory} was rising by {rate}, but too briefly to judge. Watch it for {more}."),
     "short_watch": N_("No growth showed in {extent}, but a slow leak would not have. Watch it for {more}."),
     "idle": N_("The process was idle for too much of {extent} to show a leak. Record it while it is serving requests."),
+    "model_unused": N_(
+        "None of {extent} was seen to run the model, so they may be health checks. Record it while it does real work."
+    ),
     "pool": N_(
         "Growing by {rate} in {memory}. By the driver's figure, that may be only Paddle's pool filling. "
         "Let it run for {more}."
@@ -127,7 +130,7 @@ def headline(findings: Findings, say: Translator) -> str:
 
 def too_early(findings: Findings, say: Translator) -> str:
     """For a run that is still going."""
-    if findings.reason == "idle":
+    if findings.reason in ("idle", "model_unused"):
         return say("The process is idle. A leak can show only while it is serving requests.")
     more = _more(findings.needs, findings, say) if findings.needs and findings.reason != "too_short" else None
     return say.join(say("Too little has run yet to judge."), more and say("That takes {more}.", more=more))

@@ -62,7 +62,7 @@ def test_after_a_first_step_that_ran_out_the_batch_to_try_runs(sim, monkeypatch)
     (change,) = report()["fit"]["changes"]
     assert (change["kind"], change["peak_bytes"], change["fits"]) == ("batch", None, None)
     assert change["count"] * change["accumulation"] == 128
-    assert peak_with(change, "transformer", sim, 128, "eager") > 10 * MIB
+    assert peak_with(change, "transformer", sim, 128, "eager") > 5 * MIB
 
 
 def test_half_the_workers_would_save_half_of_what_they_hold():

@@ -12,6 +12,11 @@ def predict(seed):
     return engine.answer(seed)
 
 
+@app.get("/health/<int:_seed>")
+def health(_seed):
+    return {}
+
+
 @app.get("/state")
 def state():
     """What a probe that was not taken out whole would leave changed."""
