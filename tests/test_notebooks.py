@@ -23,7 +23,12 @@ CLAIMS = {
     "1-quick-start.zh-CN": {3: ["内存泄漏", "history", "Cell 3:5"], 4: ["history"], 5: ["稳定"], 6: ["显卡"]},
     "2-ram-climbs-until-it-dies": {3: ["Out of RAM", "not the cause", "metric.best", "view"], 6: ["Stable"]},
     "3-a-leak-in-a-worker": {3: ["Leaking", "worker", "transform.earlier", "train_mixup.py:17"], 4: ["Stable"]},
-    "4-what-fills-the-device": {3: ["activations", "stem"], 4: ["should fit"], 6: ["which fits"]},
+    "4-making-it-fit": {
+        3: ["Out of RAM", "Try a batch of"],
+        5: ["activations", "Use a batch"],
+        6: ["should fit in 2 GiB"],
+    },
+    "4-making-it-fit.zh-CN": {3: ["试试把批大小改为"], 5: ["估算峰值"], 6: ["应当也能放进 2 GiB"]},
     "5-after-the-kernel-died": {4: ["died"], 5: ["Out of RAM, likely", "The leak: activations"]},
     "6-reading-a-crash-log": {2: ["shared memory"], 3: ["not the cause"]},
 }

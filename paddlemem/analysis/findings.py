@@ -362,6 +362,7 @@ class Fit:
     suite: str | None
     model: str | None
     is_static: bool
+    is_for_failure: bool = False  # the target is the memory that this run ran out of
 
 
 Advice = BatchAdvice | RecomputeAdvice | NoGradAdvice

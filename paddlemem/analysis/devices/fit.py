@@ -78,6 +78,7 @@ def fit_of(run: Run, traced: Traced, failed_bytes: int | None) -> Fit:
         suite=window.suite,
         model=window.model,
         is_static=_is_static(step),
+        is_for_failure=has_failed_here,
     )
 
 

@@ -96,7 +96,7 @@ def without_graph(replay: Replay) -> int:
     died = list(replay.died)
     for n in made:
         op = window.change_ops[replay.born[n]]
-        # A release is matched by size, so one that seems to be of an op's result may be of its input.
+        # The counter cannot tell the release of an op's input from that of its result.
         is_result = replay.born[n] == last_births[op] and op in ends
         died[n] = ends[op] if is_result else min(died[n], ends.get(op, replay.end))
     return replay.unnamed_bytes + _highest([block.size_bytes for block in window.blocks], replay.born, died, replay.end)

@@ -59,7 +59,7 @@ class Crash:
     leftovers: str = ""
 
 
-def explain_log(found: Diagnosis, say: Translator, leak: str = "") -> Crash:
+def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: str = "") -> Crash:
     cause, growth = say(CAUSE_TITLES[found.cause]), found.growth
     is_unsure = not found.is_certain and found.cause not in ("none", "other-crash")
     about_request, step_for_request = _REQUESTS[found.request] if found.request else ("", "")
@@ -72,7 +72,10 @@ def explain_log(found: Diagnosis, say: Translator, leak: str = "") -> Crash:
         grown = say("The log's {name} rose steadily from {first} to {last}.", name=growth.name, first=first, last=last)
     # `--guard` leaves something more urgent to do.
     has_own_step = found.request in (None, "late") or found.reason == reasons.GUARD
-    next_step = say.join(say(found.reason.next_step) if has_own_step else None, say(step_for_request))
+    if remedy and found.request in (None, "huge") and found.reason != reasons.GUARD:
+        next_step = say.join(remedy, say(step_for_request))
+    else:
+        next_step = say.join(say(found.reason.next_step) if has_own_step else None, say(step_for_request))
     badge = say("{cause}, likely", cause=cause) if is_unsure else cause
     return Crash(
         badge=say("Not recognised") if found.reason in (reasons.UNKNOWN, reasons.NOTHING) else badge,
@@ -85,10 +88,10 @@ def explain_log(found: Diagnosis, say: Translator, leak: str = "") -> Crash:
     )
 
 
-def explain_post_mortem(post_mortem: PostMortem, suspects: tuple[Suspect, ...], say: Translator) -> Crash:
+def explain_post_mortem(post_mortem: PostMortem, suspects: tuple[Suspect, ...], remedy: str, say: Translator) -> Crash:
     on_device = post_mortem.diagnosis.cause == "device-oom"
     leak = next((_name(suspect) for suspect in suspects if (suspect.memory == "device") == on_device), "")
-    crash = explain_log(post_mortem.diagnosis, say, leak)
+    crash = explain_log(post_mortem.diagnosis, say, leak, remedy)
     rank = () if post_mortem.rank is None else ((say("Rank"), str(post_mortem.rank)),)
     # A kernel has ten threads of its own.
     others = [t for t in post_mortem.threads[1:] if not (t.has_failed or any(frame.is_user_code for frame in t.frames))]

@@ -60,7 +60,9 @@ def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
         )
         if fit.is_hopeless
         else None,
-        say("Each peak is an estimate from the traced step, for that change alone.") if fit.changes else None,
+        say("Each peak is an estimate from the traced step, for that change alone.")
+        if any(change.peak_bytes for change in fit.changes)
+        else None,
         say("The flags are for {suite}'s training script.", suite=SUITE_NAMES[fit.suite])
         if fit.suite in SUITE_NAMES and fit.changes
         else None,
@@ -68,6 +70,12 @@ def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
     ]
     rows = tuple(_row(change, fit, say) for change in fit.changes)
     return FitWording(title, tuple(filter(None, sentences)), rows, fit.is_pressing)
+
+
+def first_remedy(fit: Fit | None, say: Translator) -> str:
+    """For a run that ran out of memory."""
+    changes = [each for each in fit.changes if each.fits is not False] if fit and fit.is_for_failure else []
+    return change_sentence(changes[0], fit, say) if fit and changes else ""
 
 
 def change_sentence(change: Change, fit: Fit, say: Translator) -> str:

@@ -62,6 +62,7 @@ def test_after_a_first_step_that_ran_out_the_batch_to_try_runs(sim, monkeypatch)
     (change,) = report()["fit"]["changes"]
     assert (change["kind"], change["peak_bytes"], change["fits"]) == ("batch", None, None)
     assert change["count"] * change["accumulation"] == 128
+    assert change["summary"] in report()["ending"]["next"]
     assert peak_with(change, "transformer", sim, 128, "eager") > 5 * MIB
 
 
