@@ -363,6 +363,9 @@ class Fit:
     model: str | None
     is_static: bool
     is_for_failure: bool = False  # the target is the memory that this run ran out of
+    batch: int | None = None
+    rest_bytes: int = 0  # for RAM, what the run takes besides tensors
+    has_batch_norm: bool = False
 
 
 Advice = BatchAdvice | RecomputeAdvice | NoGradAdvice

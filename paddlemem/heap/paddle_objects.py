@@ -58,9 +58,11 @@ class Tensors:
     def has_graph(self, tensor: Any) -> bool:
         return not self.cls.stop_gradient.__get__(tensor) and not self.cls.is_leaf.__get__(tensor)
 
+    def is_trained(self, tensor: Any) -> bool:
+        return not self.cls.stop_gradient.__get__(tensor) and bool(self.cls.is_leaf.__get__(tensor))
+
     def gradient(self, tensor: Any) -> Any:
-        is_trained = not self.cls.stop_gradient.__get__(tensor) and self.cls.is_leaf.__get__(tensor)
-        return self.cls._grad_ivar(tensor) if is_trained else None
+        return self.cls._grad_ivar(tensor) if self.is_trained(tensor) else None
 
 
 def program_ops(program: Any, base: Any) -> tuple[int, list[RawFrame]]:

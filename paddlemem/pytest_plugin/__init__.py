@@ -12,7 +12,7 @@ def pytest_configure(config: Any) -> None:
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     for item in items:
-        if mark := item.get_closest_marker("paddlemem"):
+        if marks := list(item.iter_markers("paddlemem")):
             from paddlemem.pytest_plugin.marked import run_marked
 
-            item.runtest = functools.partial(run_marked, item.runtest, item.name, mark)
+            item.runtest = functools.partial(run_marked, item.runtest, item.name, marks)

@@ -20,9 +20,10 @@ from paddlemem.session.profile import findings_of, language_of
 _CONDITIONS = ("no_leak", "max_peak", "max_device_peak")
 
 
-def run_marked(run_test: Callable[[], None], name: str, mark: Any) -> None:
+def run_marked(run_test: Callable[[], None], name: str, marks: list[Any]) -> None:
+    """The marks come closest first, and the closest wins for each condition."""
     try:
-        failure = _failure(run_test, name, mark)
+        failure = _failure(run_test, name, marks)
     except _BadMarkError as error:
         failure = f"paddlemem: {error}"
     if failure:
@@ -33,17 +34,22 @@ class _BadMarkError(Exception):
     """Apart from a PaddlememError that the test itself may raise."""
 
 
-def _failure(run_test: Callable[[], None], name: str, mark: Any) -> str | None:
+def _failure(run_test: Callable[[], None], name: str, marks: list[Any]) -> str | None:
     __tracebackhide__ = True
     from paddlemem.render.check import Conditions, check
 
+    asked = {key: value for mark in reversed(marks) for key, value in mark.kwargs.items()}
+    is_bad = any(mark.args or not mark.kwargs for mark in marks) or asked.keys() - set(_CONDITIONS)
+    if not (is_bad or any(asked.values())):
+        run_test()
+        return None
     folder, holds = Path(tempfile.mkdtemp(prefix="paddlemem-test-")), True
     try:
         try:
-            if mark.args or mark.kwargs.keys() - set(_CONDITIONS) or not any(mark.kwargs.values()):
+            if is_bad:
                 raise PaddlememError("name a condition to check: {choices}", choices=", ".join(_CONDITIONS))
-            sizes = [size and parse_size(size) for size in map(mark.kwargs.get, _CONDITIONS[1:])]
-            conditions = Conditions(bool(mark.kwargs.get("no_leak")), sizes[0], sizes[1], is_above_start=True)
+            sizes = [size and parse_size(size) for size in map(asked.get, _CONDITIONS[1:])]
+            conditions = Conditions(bool(asked.get("no_leak")), sizes[0], sizes[1], is_above_start=True)
             _forget_earlier_tests()
             # pytest has the descriptors of the output.
             session = InProcessSession(Options(folder / "run", view="none", tail=False), name)

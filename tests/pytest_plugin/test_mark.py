@@ -10,7 +10,12 @@ TESTS = paced("""
     import pytest
     kept = []
 
+    @pytest.mark.paddlemem(no_leak=False)
+    def test_opts_out():
+        pass
+
     @pytest.mark.paddlemem(no_leak=True)
+    @pytest.mark.paddlemem(max_peak="1G")
     def test_leaks():
         for _ in range(80):
             paced_step()
@@ -51,7 +56,7 @@ def test_a_marked_test_fails_with_the_holder_and_the_line_also_under_xdist(tmp_p
     cases = ElementTree.parse("out.xml").iter("testcase")
     failures = {case.get("name"): "".join(each.text for each in case.iter("failure")) for case in cases}
 
-    assert failures["test_is_healthy"] == "", done.stdout
+    assert failures["test_is_healthy"] == failures["test_opts_out"] == "", done.stdout
     assert f"kept  test_it.py:{line_of('kept.append', TESTS)}" in failures["test_leaks"]
     too_much = failures["test_takes_too_much_for_a_moment"]
     assert 290 <= int(re.search(r"added RAM was (\d+) MiB", too_much)[1]) <= 340, too_much

@@ -37,11 +37,12 @@ class _Room:
     size_bytes: int | None
     margin: float
     is_sure: bool
+    hoped_bytes: int = 0  # beyond the size: what may go when the tensors do
 
     def holds(self, peak_bytes: int, is_sure: bool = True) -> bool | None:
         if self.size_bytes is None:
             return None
-        if peak_bytes > self.size_bytes:
+        if peak_bytes > self.size_bytes + self.hoped_bytes:
             return False
         return True if is_sure and self.is_sure and self.margin * peak_bytes <= self.size_bytes else None
 
@@ -55,7 +56,7 @@ def fit_of(run: Run, traced: Traced, failed_bytes: int | None) -> Fit:
     parameters_bytes, state_bytes = what_if.labelled_bytes(step, "parameters"), what_if.state_bytes(step)
     fixed_bytes = parameters_bytes + what_if.gradient_bytes(step) + state_bytes
     fixed_bytes = parameters_bytes if window.is_evaluation else fixed_bytes
-    is_hopeless = room.size_bytes is not None and fixed_bytes > room.size_bytes
+    is_hopeless = room.size_bytes is not None and fixed_bytes > room.size_bytes + room.hoped_bytes
     has_failed_here = failed_bytes is not None and run.manifest.fit_bytes is None
     if has_failed_here:  # so what it had before was too much, whatever the figures say
         room = replace(room, margin=max(room.margin, thresholds.FIT_MARGIN * (room.size_bytes or 0) / before_bytes))
@@ -79,6 +80,9 @@ def fit_of(run: Run, traced: Traced, failed_bytes: int | None) -> Fit:
         model=window.model,
         is_static=_is_static(step),
         is_for_failure=has_failed_here,
+        batch=window.batch,
+        rest_bytes=_resting_bytes(run) if window.place == "cpu" else 0,
+        has_batch_norm=any("batch_norm" in op.name for op in window.ops),
     )
 
 
@@ -91,12 +95,20 @@ def _room(run: Run, traced: Traced) -> tuple[int | None, _Room]:
         rest_bytes = max(max(map(total_pss_bytes, run.samples), default=0) - tensors_bytes, 0)
         # What malloc keeps free is in that rest, and is not counted on to shrink with the tensors.
         size_bytes = target_bytes and round(target_bytes - thresholds.FIT_MARGIN * rest_bytes)
-        return target_bytes, _Room(size_bytes, thresholds.FIT_MARGIN, traced.is_the_peak)
+        hoped_bytes = max(round(thresholds.FIT_MARGIN * rest_bytes) - _resting_bytes(run), 0)
+        return target_bytes, _Room(size_bytes, thresholds.FIT_MARGIN, traced.is_the_peak, hoped_bytes)
     size_bytes = asked_bytes - traced.context_bytes if asked_bytes else traced.capacity_bytes
     # A pool needs more than is ever allocated from it. How much more was seen, unless an earlier peak made it.
     pool_ratio = (step.window.reserved_bytes or 0) / step.peak_bytes if traced.is_the_peak else 1
     margin = thresholds.FIT_MARGIN * max(pool_ratio, thresholds.LEAST_POOL_RATIO)
     return asked_bytes or size_bytes, _Room(size_bytes, margin, traced.is_the_peak)
+
+
+def _resting_bytes(run: Run) -> int:
+    """The RAM that was not tensors when the first traced step began."""
+    first = min((window for log in run.processes for window in log.op_windows), key=lambda window: window.start_s)
+    before = [sample for sample in run.samples if sample.at_s <= first.start_s] or run.samples[:1]
+    return max(total_pss_bytes(before[-1]) - (first.start_bytes or 0), 0) if before else 0
 
 
 def _of_whole_step(traced: Traced, room: _Room, before_bytes: int, is_hopeless: bool) -> Iterator[Change]:
@@ -105,12 +117,15 @@ def _of_whole_step(traced: Traced, room: _Room, before_bytes: int, is_hopeless: 
 
     def judged(change: Change, new_step_bytes: int, new_evaluation_bytes: int = evaluation_bytes) -> Change:
         peak_bytes = max(new_step_bytes, new_evaluation_bytes)
-        return replace(change, peak_bytes=peak_bytes, fits=room.holds(peak_bytes, not change.kind.startswith("amp")))
+        is_unsure = change.kind.startswith("amp") or (change.kind == "batch" and window.has_other_inputs)
+        return replace(change, peak_bytes=peak_bytes, fits=room.holds(peak_bytes, not is_unsure))
 
     blank = Change("batch", window.place, before_bytes, None)
     if window.batch and window.batch > 1 and step.once(blocks_that_scale) and not is_hopeless:
         count, accumulation = _split(window.batch, _largest_that_fits(step, window.batch, room))
-        smaller = replace(blank, count=count, accumulation=1 if window.is_evaluation else accumulation)
+        smaller = replace(
+            blank, count=count, accumulation=1 if window.is_evaluation else accumulation * len(step.batch_starts)
+        )
         yield judged(smaller, what_if.with_batch(step, count / window.batch))
     if traced.no_grad and (unused := step if window.is_evaluation else evaluation):
         bare = replace(blank, kind="no_grad", line=traced.no_grad.line)
@@ -142,7 +157,8 @@ def _largest_that_fits(step: Replay, batch: int, room: _Room) -> int:
     if step.window.place != "cpu":
         largest = min(largest, largest_batch(step, batch, round(room.size_bytes / thresholds.FIT_MARGIN)) or 1)
     # The peak is convex in the batch, so the straight line between its ends is never below it.
-    share = (room.size_bytes / room.margin - fixed_bytes) / max(step.once(what_if.as_it_is) - fixed_bytes, 1)
+    size_bytes = room.size_bytes + room.hoped_bytes * (room.size_bytes < room.margin * fixed_bytes)
+    share = (size_bytes / room.margin - fixed_bytes) / max(step.once(what_if.as_it_is) - fixed_bytes, 1)
     return max(min(largest, int(share * batch)), 1)
 
 
@@ -192,8 +208,12 @@ def _gaps(traced: Traced) -> Iterator[str]:
         yield "higher"
     if not (window.batch and step.once(blocks_that_scale)):
         yield "no_batch"
+    elif window.has_other_inputs:
+        yield "other_inputs"
     if not window.is_evaluation and (_is_static(step) or any(op.name.startswith("to_static") for op in window.ops)):
         yield "compiled"
+    elif not (window.is_evaluation or step.once(recompute_advice)):
+        yield "no_recompute"
     if window.place == "cpu" and not window.is_evaluation:
         yield "amp"
 

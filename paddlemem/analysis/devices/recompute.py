@@ -58,7 +58,7 @@ def _at_depth(replay: Replay, depth: int) -> RecomputeAdvice | None:
 
 
 def _peak_with(replay: Replay, runs: Sequence[_Run]) -> int:
-    """Each run's input stays as long as the graph does, which is until the next forward pass replaces the loss."""
+    """Of the step's last batch. Each run's input stays with the graph, until the next forward pass replaces the loss."""
     blocks, changes, again = replay.window.blocks, [0] * (replay.end + 2), Counter[int]()
 
     def add(size_bytes: int, first: int, last: int) -> None:
@@ -74,21 +74,23 @@ def _peak_with(replay: Replay, runs: Sequence[_Run]) -> int:
         again[run.backward_at - 1] = max(again[run.backward_at - 1], run.highest_bytes)
     for n in {run.input for run in runs if run.input is not None}:
         add(blocks[n].size_bytes, replay.died[n], replay.end)
-        add(blocks[n].size_bytes, 0, runs[-1].end)
+        add(blocks[n].size_bytes, replay.batch_starts[-1], runs[-1].end)
     added = itertools.accumulate(changes)
-    return max(level + more + again[at] for at, (level, more) in enumerate(zip(replay.levels, added, strict=False)))
+    levels = [level + more + again[at] for at, (level, more) in enumerate(zip(replay.levels, added, strict=False))]
+    return max(levels[replay.batch_starts[-1] :])
 
 
 def _runs(replay: Replay, segment_at: Sequence[str | None]) -> list[_Run]:
     window = replay.window
     phases = [window.ops[op].phase for op in window.change_ops]
-    backward_at = next((moment for moment, phase in enumerate(phases) if phase == "backward"), replay.end)
+    start = replay.batch_starts[-1]
+    backward_at = next((moment for moment in range(start, replay.end) if phases[moment] == "backward"), replay.end)
     backward_starts: dict[str | None, int] = {}
     for moment in range(backward_at, replay.end):
         if phases[moment] == "backward":
             backward_starts.setdefault(segment_at[moment], moment)
     runs, latest = [], None
-    for segment, group in itertools.groupby(range(backward_at), segment_at.__getitem__):
+    for segment, group in itertools.groupby(range(start, backward_at), segment_at.__getitem__):
         moments = list(group)
         made = [n for m in moments if replay.born[n := window.change_blocks[m]] == m and replay.use(n) == "activations"]
         # Its output is taken to be the last of the large things that outlive it.

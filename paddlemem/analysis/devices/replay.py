@@ -45,6 +45,17 @@ class Replay:
     def at_peak(self) -> list[int]:
         return [n for n, born in enumerate(self.born) if born <= self.peak_at < self.died[n]]
 
+    @cached_property
+    def batch_starts(self) -> list[int]:
+        """Of each batch whose gradients the step adds up. Passes that differ, as in a GAN, are of one batch."""
+        ops = [(moment, self.window.ops[op]) for moment, op in enumerate(self.window.change_ops)]
+        named = (each for each in ops if each[1].name and each[1].phase in ("forward", "backward"))
+        passes = [(phase, list(group)) for phase, group in itertools.groupby(named, lambda each: each[1].phase)]
+        forward = [group for phase, group in passes if phase == "forward"]
+        names = {tuple(op.name for _, op in group if op.layer is not None) for group in forward}
+        is_alike = len({tuple(name for name, _ in itertools.groupby(each)) for each in names}) == 1
+        return [0, *(group[0][0] for group in forward[1:] if is_alike and len(passes) == 2 * len(forward))]
+
     def maker(self, block: int) -> TracedOp | None:
         born = self.born[block]
         return self.window.ops[self.window.change_ops[born]] if 0 <= born < self.end else None

@@ -33,16 +33,16 @@ def labelled_bytes(replay: Replay, label: str) -> int:
 
 
 def gradient_bytes(replay: Replay) -> int:
-    """Of the parameters that are trained, or of all where the gradients do not last or were not reached."""
-    parameters_bytes = labelled_bytes(replay, "parameters")
-    return min(labelled_bytes(replay, "gradients"), parameters_bytes) or parameters_bytes
+    """The size of the trained parameters, where the gradients do not last or were not reached."""
+    trained_bytes = round(replay.window.trained_share * labelled_bytes(replay, "parameters"))
+    return min(labelled_bytes(replay, "gradients"), trained_bytes) or trained_bytes
 
 
 def state_bytes(replay: Replay) -> int:
     window = replay.window
     if (found := labelled_bytes(replay, "optimizer")) or window.is_whole or not window.optimizer:
         return found
-    return _STATES.get(window.optimizer, _USUAL_STATES) * labelled_bytes(replay, "parameters")
+    return _STATES.get(window.optimizer, _USUAL_STATES) * gradient_bytes(replay)
 
 
 def as_it_is(replay: Replay) -> int:

@@ -328,6 +328,8 @@ class OpWindow(Record, tag="OpWindow"):
     model: str | None = None  # its variable, if just one was called. Most paths of layers leave that out
     optimizer: str | None = None  # its class, or the one of Paddle's that it derives from
     suite: str | None = None  # the package whose trainer is running
+    trained_share: float = 1.0  # of the parameters' bytes
+    has_other_inputs: bool = False  # a later call of a model had another first dimension than the batch
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,17 @@ _GAPS = {
     "higher": N_("The run also went higher than the traced step, so no change is sure to fit."),
     "no_batch": N_("What grows with the batch could not be told, so there is no figure for a smaller one."),
     "compiled": N_("A compiled program has no layers to name, so there is no figure for recomputing."),
+    "other_inputs": N_(
+        "A model also got an input with another first dimension. If that does not shrink with the batch, a smaller batch saves less."
+    ),
+    "no_recompute": N_("No layers were found whose recomputing would save much."),
     "amp": N_("AMP is left out, since Paddle does not use it on the CPU."),
 }
 _FITS = {True: N_("fits"), False: N_("does not fit"), None: N_("may fit")}
 _CHANGES = {
     "amp_o1": N_("Use AMP at level O1. This figure has not been checked on a GPU."),
     "amp_o2": N_("Use AMP at level O2. This figure has not been checked on a GPU."),
-    "recompute": N_("Recompute {count} layers. They run twice, and so update BatchNorm's statistics twice."),
+    "recompute": N_("Recompute {count} layers. If Paddle warns that the first needs no gradient, that does no harm."),
     "no_grad": N_("Evaluate under no_grad{where}."),
     "optimizer": N_("Use {name}, which keeps less state. It trains differently, and needs its own learning rate."),
     "workers": N_("Lower the DataLoader's workers to {count}."),
@@ -53,15 +57,12 @@ def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
         title = say("What would make it fit in {size} of {memory}", size=size, memory=memory)
     sentences = [
         say("As it is, it should fit in {size}.", size=size) if fit.fits and fit.is_pressing else None,
-        say(
-            "No batch size will fit: parameters, their gradients and optimizer state alone take {size}. "
-            "Use a smaller model, train fewer of its parameters, or shard them over more devices.",
-            size=units.size(fit.fixed_bytes),
-        )
-        if fit.is_hopeless
-        else None,
+        _no_batch_fits(fit, say) if fit.is_hopeless else None,
         say("Each peak is an estimate from the traced step, for that change alone.")
         if any(change.peak_bytes for change in fit.changes)
+        else None,
+        say("The batch is taken to be the first dimension of the model's input.")
+        if any(change.kind == "batch" for change in fit.changes)
         else None,
         say("The flags are for {suite}'s training script.", suite=SUITE_NAMES[fit.suite])
         if fit.suite in SUITE_NAMES and fit.changes
@@ -72,19 +73,45 @@ def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
     return FitWording(title, tuple(filter(None, sentences)), rows, fit.is_pressing)
 
 
+def _no_batch_fits(fit: Fit, say: Translator) -> str:
+    size = units.size(fit.fixed_bytes)
+    if fit.rest_bytes > fit.fixed_bytes:
+        return say(
+            "No batch size will fit: before its first step the run took {rest} besides tensors, "
+            "and parameters, their gradients and optimizer state take {size}.",
+            rest=units.size(fit.rest_bytes),
+            size=size,
+        )
+    return say(
+        "No batch size will fit: parameters, their gradients and optimizer state alone take {size}. "
+        "Use a smaller model, train fewer of its parameters, or shard them over more devices.",
+        size=size,
+    )
+
+
 def first_remedy(fit: Fit | None, say: Translator) -> str:
-    """For a run that ran out of memory."""
-    changes = [each for each in fit.changes if each.fits is not False] if fit and fit.is_for_failure else []
-    return change_sentence(changes[0], fit, say) if fit and changes else ""
+    """For a run that ran out of memory, in a step like the traced one."""
+    if not (fit and fit.is_for_failure) or "higher" in fit.gaps:
+        return ""
+    return next((change_sentence(each, fit, say) for each in fit.changes if each.fits is not False), "")
 
 
 def change_sentence(change: Change, fit: Fit, say: Translator) -> str:
     if change.kind != "batch":
         where = say(" at {line}", line=place(change.line)) if change.line else ""
         count, name = change.count or len(change.names), "".join(change.names[:1])
-        return say(_CHANGES[change.kind], count=count, name=name, where=where)
+        twice = (
+            say("BatchNorm updates its statistics twice.")
+            if change.kind == "recompute" and fit.has_batch_norm
+            else None
+        )
+        return say.join(say(_CHANGES[change.kind], count=count, name=name, where=where), twice)
     first = say(
-        N_("Use a batch of {count}.") if change.peak_bytes else N_("Try a batch of {count}."), count=change.count
+        N_("Use a batch of {count} instead of {batch}.")
+        if change.peak_bytes
+        else N_("Try a batch of {count} instead of {batch}."),
+        count=change.count,
+        batch=fit.batch,
     )
     if accumulates(change, fit):
         return say.join(

@@ -1,5 +1,7 @@
 """The lines that make each change: a suite's own setting where it has one, and otherwise Python."""
 
+import re
+
 from paddlemem.analysis.findings import Change, Fit
 
 SUITE_NAMES = {
@@ -9,8 +11,15 @@ SUITE_NAMES = {
     "ppocr": "PaddleOCR",
     "paddlenlp": "PaddleNLP",
 }
-# Arguments of each suite's training script.
+# Arguments of each suite's training script, and of `paddle.Model`.
 _SETTINGS = {
+    "hapi": {
+        "batch": "model.fit(..., batch_size={count}, accumulate_grad_batches={accumulation})",
+        "amp_o1": 'model.prepare(..., amp_configs="O1")',
+        "amp_o2": 'model.prepare(..., amp_configs="O2")',
+        "optimizer": "model.prepare(paddle.optimizer.{name}(learning_rate=0.01, parameters=model.parameters()), ...)",
+        "workers": "model.fit(..., num_workers={count})",
+    },
     "paddleseg": {
         "batch": "--batch_size {count}",
         "amp_o1": "--precision fp16 --amp_level O1",
@@ -77,7 +86,7 @@ def accumulates(change: Change, fit: Fit) -> bool:
 
 
 def lines_for(change: Change, fit: Fit) -> str:
-    model = fit.model if fit.model and fit.model.isidentifier() and not fit.model[0].isupper() else "model"
+    model = "model.network" if fit.suite == "hapi" else _variable(fit.model or "Model")
     if change.kind == "recompute":
         return _recomputing(change.names, fit.model, model)
     lines = _SETTINGS.get(fit.suite or "", {}).get(change.kind)
@@ -90,6 +99,11 @@ def lines_for(change: Change, fit: Fit) -> str:
     )
 
 
+def _variable(root: str) -> str:
+    """A model that is in no variable is named after its class, and the user must put it in."""
+    return root if root.isidentifier() and not root[0].isupper() else "your_" + re.sub(r"\W", "_", root)
+
+
 def _recomputing(layers: tuple[str, ...], only_model: str | None, variable: str) -> str:
     if only_model:
         numbered = (name.removeprefix(f"{only_model}.") for name in layers)
@@ -97,5 +111,5 @@ def _recomputing(layers: tuple[str, ...], only_model: str | None, variable: str)
         return _RECOMPUTE.format(model=variable, names=names)
     by_model: dict[str, list[str]] = {}
     for root, _, name in (name.partition(".") for name in layers):
-        by_model.setdefault(root if root.isidentifier() else "model", []).append(name)
+        by_model.setdefault(_variable(root), []).append(name)
     return "\n".join(dict.fromkeys(_RECOMPUTE.format(model=root, names=names) for root, names in by_model.items()))

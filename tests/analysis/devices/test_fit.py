@@ -66,6 +66,73 @@ def test_after_a_first_step_that_ran_out_the_batch_to_try_runs(sim, monkeypatch)
     assert peak_with(change, "transformer", sim, 128, "eager") > 5 * MIB
 
 
+def test_a_step_that_accumulates_already_keeps_its_effective_batch():
+    before = {"kind": "batch", "accumulation": 3, "lines": "\nloss.backward()\nif step % 3 == 2: optimizer.step()"}
+    succeed(*PADDLEMEM, "run", "-o", "run", NETS, "transformer", "cpu", 16, "eager", json.dumps(before))
+    changes = {each["kind"]: each for each in report()["fit"]["changes"]}
+    assert (changes["batch"]["count"], changes["batch"]["accumulation"]) == (8, 6)
+    assert changes["recompute"]["peak_bytes"] == pytest.approx(
+        peak_with(changes["recompute"], "transformer", "cpu", 16, "eager"), rel=0.1
+    )
+
+
+FROZEN = """
+    import sys, paddle
+    paddle.set_device(sys.argv[1])
+    model = paddle.nn.Sequential(*[paddle.nn.Linear(1024, 1024) for _ in range(10)], paddle.nn.Linear(1024, 8))
+    for parameter in model.parameters()[:-2]:
+        parameter.stop_gradient = True
+    optimizer = paddle.optimizer.Adam(parameters=model.parameters())
+    for _ in range(3):
+        model(paddle.ones([int(sys.argv[2]), 1024])).sum().backward()
+        optimizer.step()
+"""
+
+
+def test_a_frozen_backbone_that_runs_out_is_training_and_needs_no_gradients(sim, monkeypatch):
+    monkeypatch.setenv("SIM_DEVICE_MIB", "100")
+    script = write_script(FROZEN)
+    assert execute(*PADDLEMEM, "run", "-o", "run", script, sim, 6000).returncode
+    fit = report()["fit"]
+    assert (fit["no_batch_fits"], fit["fixed_bytes"]) == (False, pytest.approx(40 * MIB, rel=0.02))
+    assert fit["changes"][0]["count"] * fit["changes"][0]["accumulation"] == 6000
+    succeed(sys.executable, script, sim, fit["changes"][0]["count"])
+
+
+def test_an_input_that_may_not_grow_with_the_batch_is_not_counted_on(sim, capsys):
+    code = """
+        import sys, paddle
+        paddle.set_device(sys.argv[1])
+        model = paddle.nn.Sequential(paddle.nn.Linear(32, 300), paddle.nn.Tanh(), paddle.nn.Linear(300, 32))
+        optimizer = paddle.optimizer.SGD(parameters=model.parameters())
+        for _ in range(3):
+            (model(paddle.ones([24, 32])).sum() + model(paddle.ones([4800, 32])).sum()).backward()
+            optimizer.step()
+    """
+    succeed(*PADDLEMEM, "run", "-o", "run", write_script(code), sim)
+    assert [each["fits"] for each in fit_of(capsys, "--fit", "14M")["changes"] if each["kind"] == "batch"] == [None]
+
+
+def test_under_model_fit_the_lines_are_for_that_and_a_small_ram_is_not_blamed_on_the_model(capsys):
+    code = """
+        import numpy as np, paddle
+        def block(): return paddle.nn.Sequential(paddle.nn.Linear(32, 256), paddle.nn.Tanh(), paddle.nn.Linear(256, 32))
+        model = paddle.Model(paddle.nn.Sequential(*[block() for _ in range(6)]))
+        model.prepare(paddle.optimizer.Adam(parameters=model.parameters()), paddle.nn.MSELoss())
+        exec(open("lines.py").read())
+        model.fit([[np.ones([24, 100, 32], "f")] * 2] * 4, verbose=0)
+    """
+    script = write_script(code)
+    write_script("", "lines.py")
+    succeed(*PADDLEMEM, "run", "-o", "run", script)
+    lines = {each["kind"]: each["lines"] for each in report()["fit"]["changes"]}
+    assert lines["batch"] == "model.fit(..., batch_size=12, accumulate_grad_batches=2)"
+    write_script(lines["recompute"], "lines.py")
+    succeed(sys.executable, script)
+    assert cli.main(["report", "run", "--fit", "50M"]) == 0
+    assert "besides tensors" in " ".join(capsys.readouterr().out.split())
+
+
 def test_half_the_workers_would_save_half_of_what_they_hold():
     code = (
         MODEL.replace("PLACE", "cpu")

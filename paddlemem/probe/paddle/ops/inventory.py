@@ -34,12 +34,14 @@ class Inventory:
     def __init__(self, paddle: Any, code: UserCode, optimizers: "weakref.WeakValueDictionary[int, Any]") -> None:
         self.labels: list[Labelled] = []
         self.batch: int | None = None
+        self.has_other_inputs = False
         self.called_models: set[str] = set()  # those with parameters
         self._paddle, self._code, self._optimizers = paddle, code, optimizers
         self._tensors = Tensors()
         self._paths: dict[int, tuple[weakref.ref[Any], str]] = {}
         self._with_parameters: set[str] = set()
         self._names_within: dict[tuple[str, int], str] = {}  # one activation layer is often in many blocks
+        self._frozen: set[int] = set()  # addresses
         self._searches = 0
         self._has_inputs = False
 
@@ -64,6 +66,9 @@ class Inventory:
                 self._label(tensor, "input", None, time.time_ns())
                 lengths.update(self._tensors.cls.shape.__get__(tensor)[:1])
             self.batch = _batch_among(lengths)
+        else:
+            shapes = (self._tensors.cls.shape.__get__(tensor) for tensor in self._tensors_in(inputs, _INPUT_DEPTH))
+            self.has_other_inputs |= any(shape and shape[0] not in (1, self.batch) for shape in shapes)
 
     def take_feed(self, feed: object) -> None:
         """A static program's inputs are arrays, or what a loader has made of them."""
@@ -72,6 +77,10 @@ class Inventory:
         shapes = [each.shape for each in values if type(each).__module__.startswith(("numpy", "paddle"))]
         if lengths := {length for shape in shapes for length in (shape() if callable(shape) else shape)[:1]}:
             self._has_inputs, self.batch = True, _batch_among(lengths)
+
+    def trained_share(self) -> float:
+        sizes = {each.address: each.size_bytes for each in self.labels if each.label == "parameters"}
+        return 1 - sum(sizes.get(address, 0) for address in self._frozen) / max(sum(sizes.values()), 1)
 
     def optimizer_name(self) -> str | None:
         classes = (cls for optimizer in list(self._optimizers.values()) for cls in type(optimizer).__mro__)
@@ -164,7 +173,9 @@ class Inventory:
                 yield from self._tensors_in(item, depth - 1, most)
 
     def _label_parameter(self, parameter: Any, layer: str | None, at_ns: int) -> None:
+        known = len(self.labels)
         self._label(parameter, "parameters", layer, at_ns)
+        self._frozen.update(each.address for each in self.labels[known:] if not self._tensors.is_trained(parameter))
         for gradient in (self._tensors.gradient(parameter), instance_dict(parameter).get("main_grad")):
             self._label(gradient, "gradients", layer, at_ns)
 

@@ -25,6 +25,7 @@ _TRAINERS = {
     "paddleclas.ppcls.engine.engine": "ppcls",
     "tools.program": "ppocr",
     "paddlenlp.trainer.trainer": "paddlenlp",
+    "paddle.hapi.model": "hapi",
 }
 
 
@@ -79,6 +80,8 @@ class Window:
                 capacity_bytes=self._capacity_bytes if place == self._place else None,
                 optimizer=self._inventory.optimizer_name(),
                 suite=self._suite,
+                trained_share=self._inventory.trained_share(),
+                has_other_inputs=self._inventory.has_other_inputs,
                 **op_log.fields(self._code, self.marks.forward),
             )
             for place, op_log in self._op_logs(trace).items()

@@ -62,7 +62,7 @@ class OpWindows:
         self._window: Window | None = None
         self._entered: list[Window] = []
         self._model_calls: Counter[int] = Counter()
-        self._is_in_eval_mode = self._evaluation_was_traced = False
+        self._is_in_eval_mode = self._may_train = self._evaluation_was_traced = False
         self._unused_graph: tuple[float, int, Sized] | None = None  # its window, the step, and its hooks' calls
         self._first_model: Callable[[], Any] = lambda: None
         self._evaluated_model = self._first_model
@@ -124,7 +124,9 @@ class OpWindows:
 
     def cell_ended(self) -> None:
         if self._window:
-            is_evaluation = self._purpose != "step" and self._is_evaluating()
+            # A frozen backbone builds no graph, and may be as far as the step got.
+            is_training = self._purpose == "step" or (self._purpose != "evaluation" and self._may_train)
+            is_evaluation = not is_training and self._is_evaluating()
             self._close(is_whole=False, is_evaluation=is_evaluation)
         self._settle_graph()
 
@@ -174,6 +176,8 @@ class OpWindows:
     def _admits_model(self, kind: Kind, model: Any) -> bool:
         if not self._model_calls:
             self._is_in_eval_mode = kind == "layer" and not model.training
+            has_optimizer = kind == "layer" and bool(self._activity.optimizers)
+            self._may_train = has_optimizer and model.training and self._paddle.is_grad_enabled()
             self._first_model = weakref.ref(model) if kind == "layer" else lambda: None
         self._model_calls[id(model)] += 1
         return self._purpose == "step" or not (self._calls_of(model) > _EVALUATION_CALLS and self._is_evaluating())
