@@ -57,7 +57,7 @@ def _failure(run_test: Callable[[], None], name: str, marks: list[Any]) -> str |
             raise _BadMarkError(error) from None
         session.start()
         try:
-            if conditions.peak_bytes:
+            if conditions.peak_bytes and not conditions.no_leak:  # which needs heap snapshots, between windows
                 session.trace_throughout()
             _run_test(run_test)
         finally:

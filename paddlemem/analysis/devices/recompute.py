@@ -58,7 +58,7 @@ def _at_depth(replay: Replay, depth: int) -> RecomputeAdvice | None:
 
 
 def _peak_with(replay: Replay, runs: Sequence[_Run]) -> int:
-    """Of the step's last batch. Each run's input stays with the graph, until the next forward pass replaces the loss."""
+    """Of the step's last batch. Each run's input stays with the graph, until the next pass replaces the loss."""
     blocks, changes, again = replay.window.blocks, [0] * (replay.end + 2), Counter[int]()
 
     def add(size_bytes: int, first: int, last: int) -> None:

@@ -16,17 +16,19 @@ from paddlemem.render.words.steps import op_line, op_name
 _KINDS = ("parameters", "gradients", "optimizer", "activations", "temporary", "other")
 # Blocks are ranked by their area, and each is taken to be at least this share of the step wide.
 _NARROWEST_SHARE = 0.01
+# Where blocks must be merged, so are all those below this share of the peak, whose outlines would hide the rest.
+_THINNEST_SHARE = 0.001
 
 
 def band_drawing(peak: StepPeak, failed_bytes: int | None, say: Translator, most: int) -> dict[str, Any]:
     """`failed_bytes` is the request that ended an unfinished step."""
     step, end = peak.bands, len(peak.bands.op_at)
     by_area = sorted(step.bands, key=lambda band: -band.size_bytes * (band.died - band.born + _NARROWEST_SHARE * end))
+    least_bytes = _THINNEST_SHARE * peak.peak_bytes if len(by_area) > most else 0
+    thick = [band for band in by_area if band.size_bytes >= least_bytes]
+    small = [*thick[most:], *(band for band in by_area if band.size_bytes < least_bytes)]
     # The longest lives go lowest, so that a release moves few bands.
-    shown, small = (
-        sorted(by_area[:most], key=lambda band: (band.born, -band.died, _KINDS.index(band.kind))),
-        by_area[most:],
-    )
+    shown = sorted(thick[:most], key=lambda band: (band.born, -band.died, _KINDS.index(band.kind)))
     levels = {kind: _levels([band for band in small if band.kind == kind], end) for kind in _KINDS}
     total = _levels(step.bands, end)
     moments = sorted({step.peak_at, *(int(moment) for moment, _ in thin(list(enumerate(total)), most))})

@@ -15,7 +15,8 @@ _GAPS = {
     "no_batch": N_("What grows with the batch could not be told, so there is no figure for a smaller one."),
     "compiled": N_("A compiled program has no layers to name, so there is no figure for recomputing."),
     "other_inputs": N_(
-        "A model also got an input with another first dimension. If that does not shrink with the batch, a smaller batch saves less."
+        "A model also got an input with another first dimension. "
+        "If that does not shrink with the batch, a smaller batch saves less."
     ),
     "no_recompute": N_("No layers were found whose recomputing would save much."),
     "amp": N_("AMP is left out, since Paddle does not use it on the CPU."),
@@ -24,7 +25,10 @@ _FITS = {True: N_("fits"), False: N_("does not fit"), None: N_("may fit")}
 _CHANGES = {
     "amp_o1": N_("Use AMP at level O1. This figure has not been checked on a GPU."),
     "amp_o2": N_("Use AMP at level O2. This figure has not been checked on a GPU."),
-    "recompute": N_("Recompute {count} layers. If Paddle warns that the first needs no gradient, that does no harm."),
+    "recompute": N_(
+        "Recompute {count} layers. If Paddle warns that the first needs no gradient, that does no harm. "
+        "Before jit.save, undo it with del layer.forward."
+    ),
     "no_grad": N_("Evaluate under no_grad{where}."),
     "optimizer": N_("Use {name}, which keeps less state. It trains differently, and needs its own learning rate."),
     "workers": N_("Lower the DataLoader's workers to {count}."),
