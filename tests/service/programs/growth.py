@@ -78,13 +78,13 @@ def arenas():
 
 
 def fragmentation():
-    """The few bytes that each request keeps lie between the blocks that it frees."""
+    """The few rows that a request keeps lie between those that it frees."""
     predictor, kept = make_predictor(), []
     for request in range(60):
         infer(predictor, image(64, 64))
         if request == 10:
-            rows = [(bytes([1]) * 100_000, bytes(600)) for _ in range(1500)]
-            kept += [label for _, label in rows]
+            rows = [bytes([1]) * 50_000 for _ in range(3000)]
+            kept += rows[::-100]
             del rows
         time.sleep(0.02)
     if is_repaired:
