@@ -67,5 +67,6 @@ def test_a_recording_shows_the_types_that_only_native_code_holds(paddle_process)
             paced_step()
         """)
     )
+    assert found["suspects"][0]["native"] is None  # NumPy allocated it, and is not to blame
     top = found["types"][0]
     assert (top["type"], round(top["grown_bytes"] / top["count"] / 2**19)) == ("numpy.ndarray", 1)

@@ -81,7 +81,7 @@ def test_an_interrupt_stops_run_all_and_the_profile_is_shown(kernel, wait):
         ("%%paddlemem -o .", "already exists"),
         ("%%paddlemem --name 'open", "No closing quotation"),
         ("%paddlemem stop", "no recording is running"),
-        ("%paddlemem", "write start, stop, last, diff"),
+        ("%paddlemem", "write start, stop, last, attach, diff"),
         ("%paddlemem top many", "invalid int value"),
         ("%%paddlemem --join", "name it with -o"),
     ],

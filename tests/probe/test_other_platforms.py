@@ -110,6 +110,7 @@ def test_doctor_says_what_works_and_why_the_rest_does_not(request):
         "Memory by op": "partly",
         "Shared memory": "no",
         "Crashes": "partly",
+        **({} if here["Attaching"] == "no" else {"Attaching": "no"}),
     }
     assert there["RAM and verdict"] == "yes"
     assert "tracemalloc sees Python objects" in text

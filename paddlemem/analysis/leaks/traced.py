@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from paddlemem.analysis.leaks.shapes import Shapes
 from paddlemem.core.floor import interpolate
+from paddlemem.core.run.reader import ProcessLog
 from paddlemem.core.run.records import Frame, HeapWindow, NativeFrame
 from paddlemem.core.thresholds import (
     CLEAR_RATIO,
@@ -40,6 +41,8 @@ def surviving_lines(shapes: Shapes, growth: Growth) -> list[Line]:
 
 def native_frames_below(stack: Stack, shapes: Shapes) -> tuple[NativeFrame, ...]:
     """Where a window with native frames found that most of that line's survivors are a native function's."""
+    if _is_in_python_objects(shapes.segment.log):
+        return ()
     line, found = user_frame(stack), []
     for window in (window for window in shapes.series.windows or () if window.native_stacks):
         survivors = survivors_of(window, old_slices(window))
@@ -48,6 +51,16 @@ def native_frames_below(stack: Stack, shapes: Shapes) -> tuple[NativeFrame, ...]
         if CLEAR_RATIO * sum(each.surviving_bytes for each in below) >= line_bytes:
             found += below
     return max(found, key=lambda each: each.surviving_bytes).native_frames if found else ()
+
+
+def _is_in_python_objects(log: ProcessLog) -> bool:
+    """Then a reference is leaked, and the library that allocated their data is not to blame."""
+    levels = [(reading.at_s, reading.resident_bytes) for reading in log.readings if reading.resident_bytes]
+    if not (log.types and levels):
+        return False
+    times_s, sizes = zip(*levels, strict=True)
+    risen_bytes = interpolate(times_s, sizes, log.types.end_s) - interpolate(times_s, sizes, log.types.start_s)
+    return CLEAR_RATIO * sum(each.size_bytes for each in log.types.types) >= max(risen_bytes, NEGLIGIBLE_BYTES)
 
 
 def was_traced(shapes: Shapes, growth: Growth) -> bool:

@@ -42,6 +42,9 @@ def test_the_report_has_the_same_values(folder):
         if value is not None and path[0] in FITTED and str(path[-1]).startswith(FITTED_FIGURES):
             scale = released["growth", "grown_bytes"] if path == ("overhead_bytes",) else value
             then[path] = pytest.approx(value, abs=0.02 * scale)
+        if path[0] == "advice" and path[-1] == "saved_bytes":
+            # An estimate. It now allows for what recomputing may keep itself, and so errs low.
+            then[path] = pytest.approx(0.9 * value, rel=0.1)
     assert {path: now.get(path, "missing") for path in then} == then
 
 

@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import paddle
 
-import tests.transparency.forcing  # noqa: F401
+from tests.transparency.forcing import rounds
 
 
 class Noise(paddle.io.Dataset):
@@ -32,6 +32,8 @@ for workers in (0, 2):
         optimizer.clear_grad()
         losses.append(float(loss).hex())
         os.closerange(900, 4096)
+for _ in rounds(kept):  # the training may be over before three heap snapshots
+    pass
 np.save("weights.npy", model[0].weight.numpy())
 print(losses)
 print([thread.name for thread in threading.enumerate() if "paddlemem" in thread.name])
