@@ -1,8 +1,11 @@
 """Runs the demo, the tests or a chore from a checkout, in a .venv that it sets up.
 
 python3 dev.py demo [options]
+python3 dev.py simulate [options] [script.py]    profiles on a simulated device, with no GPU
 python3 dev.py test [pytest arguments]    runs every test; with --quick, those that start no process and no Paddle
 python3 dev.py lint
+python3 dev.py docs                       builds the documentation as a site, in site/
+python3 dev.py screenshots [--dark] [DIR] takes the documentation's screenshots again
 python3 dev.py record [program ...]       records the verdict programs again, for the tests that replay them
 python3 dev.py generate                   updates the translation catalogue and the table of options in the reference
 """
@@ -22,6 +25,9 @@ LAB_EXTENSION = ROOT / "labextension"
 # The extra that each needs, and what it runs.
 COMMANDS = {
     "demo": ("demo", [["paddlemem", "demo"]]),
+    "simulate": ("test", [["python", "-m", "tests.device"]]),
+    "docs": ("docs", [["mkdocs", "build", "--strict"]]),
+    "screenshots": ("test", [["python", "-m", "tests.browser.screenshots"]]),
     "test": ("test", [["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]]),
     "lint": ("lint", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "record": ("test", [["python", "-m", "tests.analysis.leaks.recordings"]]),

@@ -23,11 +23,12 @@ class Server:
     url: str
     token: str
 
-    def get(self, route, **query):
+    def get(self, route, method="GET", **query):
         """Returns the status, the headers and the body. `token=""` asks without the token."""
         address = urllib.parse.urljoin(self.url, route) + "?" + urllib.parse.urlencode({"token": self.token, **query})
         try:
-            answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address, timeout=60)
+            request = urllib.request.Request(address, method=method)
+            answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60)
         except urllib.error.HTTPError as refusal:
             answer = refusal
         with answer:

@@ -2,18 +2,26 @@
 
 import { Notification } from "@jupyterlab/apputils";
 
-import type { Run, Summary } from "./api";
-import { titleOf, type Runs } from "./runs";
+import type { Run, Server, Summary } from "./api";
+import { keyOf, titleOf, type Runs } from "./runs";
 import type { Translator } from "./i18n";
+
+// JupyterLab cuts a longer message short.
+const LONGEST_MESSAGE = 140;
+const LONGEST_TITLE = 50;
+// Of the deaths while no page was open, only the latest are news.
+const MOST_PAST_DEATHS = 3;
+const OLDEST_NEWS_S = 14 * 86_400;
 
 export class Alerts {
   private openedUnixS: number | null = null;
-  private readonly seenLive = new Set<string>();
   private readonly deaths = new Set<string>();
+  private pastDeaths = 0;
   private readonly warnings = new Map<string, string>();
 
   constructor(
     runs: Runs,
+    private readonly server: Server,
     private readonly say: Translator,
     private readonly open: (run: Run) => void,
   ) {
@@ -21,38 +29,58 @@ export class Alerts {
       this.openedUnixS ??= runs.listing?.now_unix_s ?? null;
       for (const run of runs.all) {
         if (run.summary) {
-          this.look(run, run.summary);
+          this.warn(run, run.summary);
+          this.tellDeath(run, run.summary);
         }
       }
     });
   }
 
-  private look(run: Run, summary: Summary): void {
-    // A folder's name may be used again.
-    const key = `${run.started_unix_s} ${run.path}`;
-    const warning = this.warnings.get(key);
-    if (summary.is_live) {
-      this.seenLive.add(key);
-    } else if (warning) {
-      Notification.dismiss(warning);
+  /** Once for each run. It follows the forecast, and goes with it. */
+  private warn(run: Run, summary: Summary): void {
+    const id = this.warnings.get(keyOf(run));
+    const message = this.say("{name} is running out of memory: {time}.", { name: shortTitle(run), time: summary.time_left });
+    if (id === undefined) {
+      if (summary.is_near_limit) {
+        this.warnings.set(keyOf(run), Notification.warning(message, this.options(run, this.say("Open report"))));
+      }
+    } else if (summary.time_left) {
+      if (Notification.manager.notifications.some((shown) => shown.id === id && shown.message !== message)) {
+        Notification.update({ id, message });
+      }
+    } else {
+      Notification.dismiss(id);
+      this.warnings.delete(keyOf(run));
     }
-    if (summary.warning && !warning) {
-      const message = this.say("{name} is running out of memory: {time}.", {
-        name: titleOf(run),
-        time: summary.time_left,
-      });
-      this.warnings.set(key, Notification.warning(message, this.options(run, this.say("Open report"))));
+  }
+
+  /** The run folder remembers that it was told, so no later page tells it again. */
+  private tellDeath(run: Run, summary: Summary): void {
+    if (!summary.is_alarming || run.is_death_seen || this.deaths.has(keyOf(run))) {
+      return;
     }
-    const isNews = this.seenLive.has(key) || run.started_unix_s > (this.openedUnixS ?? Infinity);
-    if (summary.is_alarming && isNews && !this.deaths.has(key)) {
-      this.deaths.add(key);
-      const message = this.say("{cause}: {name}. {why}", {
-        name: titleOf(run),
-        cause: summary.crash_badge,
-        why: summary.crash_why,
-      });
-      Notification.error(message, this.options(run, this.say("Open post-mortem")));
+    this.deaths.add(keyOf(run));
+    const ageS = (this.openedUnixS ?? 0) - run.ended_unix_s;
+    if (ageS > OLDEST_NEWS_S) {
+      return;
     }
+    if (ageS <= 0 || ++this.pastDeaths <= MOST_PAST_DEATHS) {
+      Notification.error(this.deathMessage(run, summary), this.options(run, this.say("Open post-mortem")));
+    }
+    this.server.markDeathSeen(run).catch(() => undefined); // a folder that is read-only is told of again
+  }
+
+  /** As many whole sentences as fit. */
+  private deathMessage(run: Run, summary: Summary): string {
+    const holder = summary.state === "leak" ? summary.suspects[0]?.holder : undefined;
+    const [why = ""] = summary.crash_why.split(/(?<=\.) |(?<=。)/);
+    return [holder ? this.say("The leak was in {holder}.", { holder }) : "", why].filter(Boolean).reduce(
+      (first, second) => {
+        const longer = this.say("{first} {second}", { first, second });
+        return longer.length <= LONGEST_MESSAGE ? longer : first;
+      },
+      this.say("{cause}: {name}.", { cause: summary.crash_badge, name: shortTitle(run) }),
+    );
   }
 
   private options(run: Run, label: string): Notification.IOptions<null> {
@@ -61,4 +89,9 @@ export class Alerts {
     };
     return { autoClose: false, actions: [{ label, callback, displayType: "accent" }] };
   }
+}
+
+function shortTitle(run: Run): string {
+  const letters = Array.from(titleOf(run));
+  return letters.length > LONGEST_TITLE ? `…${letters.slice(-LONGEST_TITLE).join("")}` : letters.join("");
 }

@@ -1,4 +1,4 @@
-/** The server's two routes, and what they answer. paddlemem/render/panel_data.py has the other side. */
+/** The server's routes, and what they answer. paddlemem/render/panel_data.py has the other side. */
 
 import { URLExt } from "@jupyterlab/coreutils";
 import { ServerConnection } from "@jupyterlab/services";
@@ -27,11 +27,12 @@ export interface Summary {
   levels: number[];
   peak: string;
   time_left: string;
-  warning: string;
   crash_badge: string;
   crash_why: string;
   is_alarming: boolean;
   suspects: Suspect[];
+  is_near_limit: boolean;
+  has_verdict: boolean;
 }
 
 export interface Run {
@@ -40,6 +41,13 @@ export interface Run {
   started_unix_s: number;
   notebook: string | null;
   cell: string | null;
+  command: string[];
+  size_bytes: number;
+  has_ended: boolean;
+  ended_unix_s: number;
+  is_death_seen: boolean;
+  /** The search. */
+  matches: boolean;
   summary: Summary | null;
   is_unreadable: boolean;
   /** The server's path for each place's file that is under its root. */
@@ -50,6 +58,15 @@ export interface Listing {
   now_unix_s: number;
   runs: Run[];
   older: number;
+  count: number;
+  size_bytes: number;
+}
+
+/** A run's result, as its cell would have shown it. */
+export interface CellOutput {
+  head: string;
+  foot: string;
+  text: string;
 }
 
 export class Server {
@@ -59,16 +76,34 @@ export class Server {
     private readonly lang: string | null,
   ) {}
 
-  async listing(): Promise<Listing> {
-    return (await this.get(this.url("runs", {}))).json() as Promise<Listing>;
+  async listing(search: string): Promise<Listing> {
+    return (await this.ask(this.url("runs", { search }))).json() as Promise<Listing>;
   }
 
-  async report(path: string): Promise<string> {
-    return (await this.get(this.reportUrl(path))).text();
+  async cellOutput({ path }: Run): Promise<CellOutput> {
+    return (await this.ask(this.url("cell", { path }))).json() as Promise<CellOutput>;
   }
 
-  reportUrl(path: string): string {
-    return this.url("report", { path });
+  /** The report of one run, or the comparison of two. */
+  async page(runs: Run[]): Promise<string> {
+    return (await this.ask(this.pageUrl(runs))).text();
+  }
+
+  pageUrl(runs: Run[]): string {
+    const [path = "", after] = runs.map((run) => run.path);
+    return after === undefined ? this.url("report", { path }) : this.url("diff", { before: path, after });
+  }
+
+  async rename({ path }: Run, name: string): Promise<void> {
+    await this.ask(this.url("run", { path, name }), "PATCH");
+  }
+
+  async markDeathSeen({ path }: Run): Promise<void> {
+    await this.ask(this.url("run", { path }), "PATCH");
+  }
+
+  async delete({ path }: Run): Promise<void> {
+    await this.ask(this.url("run", { path }), "DELETE");
   }
 
   private url(route: string, query: Record<string, string>): string {
@@ -76,8 +111,8 @@ export class Server {
     return URLExt.join(this.settings.baseUrl, "paddlemem", route) + search;
   }
 
-  private async get(url: string): Promise<Response> {
-    const response = await ServerConnection.makeRequest(url, {}, this.settings);
+  private async ask(url: string, method = "GET"): Promise<Response> {
+    const response = await ServerConnection.makeRequest(url, { method }, this.settings);
     if (!response.ok) {
       const isExplained = response.headers.get("Content-Type")?.startsWith("text/plain");
       throw new ServerConnection.ResponseError(response, isExplained ? await response.text() : undefined);

@@ -12,13 +12,15 @@ export function Badges({ summary }: { summary: Summary }) {
           {summary.crash_badge}
         </span>
       )}
-      <span className="pm-lab-badge" data-state={summary.state}>
-        {summary.badge}
-      </span>
+      {summary.has_verdict && (
+        <span className="pm-lab-badge" data-state={summary.state}>
+          {summary.badge}
+        </span>
+      )}
     </>
   );
 }
 
 export function TimeLeft({ summary }: { summary: Summary }) {
-  return <span className={summary.warning ? "pm-lab-near" : ""}>{summary.time_left || summary.peak}</span>;
+  return <span className={summary.is_near_limit ? "pm-lab-near" : ""}>{summary.time_left || summary.peak}</span>;
 }

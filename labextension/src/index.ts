@@ -13,7 +13,9 @@ import { ITranslator } from "@jupyterlab/translation";
 import { Alerts } from "./alerts";
 import { Server, type Place, type Run } from "./api";
 import { icon } from "./icon";
+import { Manager } from "./managing";
 import { Marks } from "./marks";
+import { Outputs } from "./outputs";
 import { Panel } from "./panel";
 import { goTo, labelOf, placeByLabel } from "./places";
 import { profileActiveCell } from "./profile";
@@ -67,9 +69,10 @@ function activate(
     });
   const reports = new Reports(labShell, server, runs, say, go);
   const open = reports.open.bind(reports);
-  new Alerts(runs, say, open);
+  new Alerts(runs, server, say, open);
+  new Outputs(runs, server, notebooks);
 
-  const panel = new Panel(runs, { say, open, goTo: go });
+  const panel = new Panel(runs, { say, open, goTo: go, manager: new Manager(server, runs, say) });
   app.shell.add(panel, "left", { rank: 250 });
   restorer?.add(panel, panel.id);
 
@@ -101,7 +104,7 @@ function activate(
 
 function followClicksOnSuspects(notebook: NotebookPanel, runs: Runs, go: (run: Run, place: Place) => void): void {
   notebook.node.addEventListener("click", ({ target }) => {
-    const label = target instanceof Element && target.closest(".pm-suspects .pm-place")?.textContent;
+    const label = target instanceof Element && target.closest(".pm-suspect .pm-place")?.textContent;
     for (const run of label ? runs.ofNotebook(notebook.context.path) : []) {
       const place = placeByLabel(run, label);
       if (place) {

@@ -92,10 +92,14 @@ export class Marks {
 function latestOfEach(runs: Run[]): Run[] {
   const latest = new Map<string, Run>();
   for (const run of runs.filter(({ summary }) => summary?.state === "leak" || summary?.state === "stable")) {
-    const key = run.cell ? `${run.notebook ?? ""} ${run.cell}` : PathExt.join(PathExt.dirname(run.path), run.name);
+    const key = run.cell ? `${run.notebook ?? ""} ${run.cell}` : `${PathExt.dirname(run.path)} ${scriptOf(run)}`;
     latest.set(key, latest.get(key) ?? run);
   }
   return [...latest.values()];
+}
+
+function scriptOf({ command, name }: Run): string {
+  return command.find((word) => word.endsWith(".py")) ?? name;
 }
 
 function decorations(marks: Mark[], view: EditorView): DecorationSet {

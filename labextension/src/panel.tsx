@@ -1,21 +1,23 @@
 /** The side panel. */
 
 import { ServerConnection } from "@jupyterlab/services";
-import { ReactWidget, UseSignal } from "@jupyterlab/ui-components";
+import { editIcon, ReactWidget, UseSignal } from "@jupyterlab/ui-components";
 import * as React from "react";
 
 import { messageOf, type Suspect, type Place, type Run } from "./api";
 import { Badges, TimeLeft } from "./badges";
 import { icon } from "./icon";
+import { sizeText, type Manager } from "./managing";
 import { documentOf, labelOf, placeOf } from "./places";
-import { titleOf, type Runs } from "./runs";
+import { keyOf, titleOf, type Runs } from "./runs";
 import type { Translator } from "./i18n";
 
 const MOST_SUSPECTS = 3;
 
 interface Actions {
   say: Translator;
-  open: (run: Run) => void;
+  open: (...runs: Run[]) => void;
+  manager: Manager;
   goTo: (run: Run, place: Place) => void;
 }
 
@@ -31,64 +33,108 @@ export class Panel extends ReactWidget {
   }
 
   protected onAfterShow(): void {
-    this.runs.wake();
     this.update();
+    void this.runs.refresh();
   }
 
   protected render(): React.ReactElement {
     return (
       <UseSignal signal={this.runs.changed}>
-        {() => this.isVisible && <RunList runs={this.runs} {...this.actions} />}
+        {() => <RunList runs={this.runs} isShown={this.isVisible} {...this.actions} />}
       </UseSignal>
     );
   }
 }
 
-function RunList({ runs, ...actions }: { runs: Runs } & Actions) {
+function RunList({ runs, isShown, ...actions }: { runs: Runs; isShown: boolean } & Actions) {
   const { say } = actions;
-  const { listing, error } = runs;
-  const isMissing = error instanceof ServerConnection.ResponseError && error.response.status === 404;
+  const [keys, setKeys] = React.useState<string[]>([]);
+  const shown = runs.all.filter((run) => run.matches);
+  const chosen = shown.filter((run) => keys.includes(keyOf(run))).sort((a, b) => a.started_unix_s - b.started_unix_s);
+  const choose = (run: Run) => {
+    setKeys(chosen.includes(run) ? keys.filter((key) => key !== keyOf(run)) : [...keys, keyOf(run)]);
+  };
   return (
     <>
-      <h2>{say("Memory runs")}</h2>
-      {error !== null && (
-        <div className="pm-lab-hint">
-          {isMissing
-            ? say("paddlemem's server extension is not running. Restart Jupyter after installing paddlemem.")
-            : say("The server does not answer: {cause}", { cause: messageOf(error) })}
-        </div>
-      )}
-      {listing?.runs.length === 0 && (
-        <div className="pm-lab-hint">
-          {say("No runs yet. Put %%paddlemem above a training cell, or press the chart button in a cell's toolbar.")}
-        </div>
-      )}
-      {runs.all.map((run) => (
-        <RunItem key={run.path} run={run} {...actions} />
-      ))}
-      {listing && listing.older > 0 && (
-        <div className="pm-lab-hint">{say("{count} older runs are not listed.", { count: listing.older })}</div>
+      <div className="pm-lab-top">
+        <h2>{say("Memory runs")}</h2>
+        <Tools runs={runs} chosen={chosen} {...actions} />
+      </div>
+      <Hint runs={runs} isEmpty={shown.length === 0} say={say} />
+      {isShown && shown.map((run) => <RunItem key={run.path} run={run} isChosen={chosen.includes(run)} choose={choose} {...actions} />)}
+      {runs.listing && runs.listing.older > 0 && (
+        <div className="pm-lab-hint">{say("{count} older runs are not listed. The search finds them.", { count: runs.listing.older })}</div>
       )}
     </>
   );
 }
 
-function RunItem({ run, ...actions }: { run: Run } & Actions) {
-  const { say } = actions;
+function Tools({ runs, chosen, say, open, manager }: { runs: Runs; chosen: Run[] } & Actions) {
+  const { listing } = runs;
+  const search = say("Search by name, verdict or variable");
+  const compare = () => {
+    open(...chosen);
+  };
+  return (
+    <>
+      <input type="search" placeholder={search} aria-label={search} onChange={({ target }) => void runs.refresh(target.value)} />
+      <div className="pm-lab-line pm-lab-wraps">
+        <button disabled={chosen.length !== 2} title={say("Tick two runs. The earlier is compared with the later.")} onClick={compare}>
+          {say("Compare")}
+        </button>
+        <button
+          disabled={!chosen.length || !chosen.every((run) => run.has_ended)}
+          title={say("Tick runs that have ended.")}
+          onClick={() => void manager.delete(chosen)}
+        >
+          {say("Delete")}
+        </button>
+        {listing && <span className="pm-lab-quiet pm-lab-disk">{say("{size} on disk", { size: sizeText(listing.size_bytes) })}</span>}
+      </div>
+    </>
+  );
+}
+
+function Hint({ runs: { listing, error }, isEmpty, say }: { runs: Runs; isEmpty: boolean; say: Translator }) {
+  const hint = () => {
+    if (error instanceof ServerConnection.ResponseError && error.response.status === 404) {
+      return say("paddlemem's server extension is not running. Restart Jupyter after installing paddlemem.");
+    }
+    if (error !== null) {
+      return say("The server does not answer: {cause}", { cause: messageOf(error) });
+    }
+    if (listing?.count === 0) {
+      return say("No runs yet. Put %%paddlemem above a training cell, or press the chart button in a cell's toolbar.");
+    }
+    return listing && isEmpty ? say("No run matches the search.") : "";
+  };
+  return hint() ? <div className="pm-lab-hint">{hint()}</div> : null;
+}
+
+function RunItem({ run, isChosen, choose, ...actions }: { run: Run; isChosen: boolean; choose: (run: Run) => void } & Actions) {
+  const { say, manager } = actions;
   const { summary } = run;
+  const [name, started] = [titleOf(run), startTime(run, say)];
   const open = () => {
     actions.open(run);
   };
+  const tick = () => {
+    choose(run);
+  };
   return (
     <div className="pm-lab-run">
-      <button className="pm-lab-open" title={`${titleOf(run)}\n${run.path}`} onClick={open}>
-        <span className="pm-lab-line">
-          <span className="pm-lab-name">{titleOf(run)}</span>
-          {summary?.is_live ? (
-            <span className="pm-lab-quiet pm-lab-live">● {say("live")}</span>
-          ) : (
-            <span className="pm-lab-quiet">{startTime(run, say)}</span>
-          )}
+      <div className="pm-lab-line pm-lab-heading">
+        <label title={`${name}\n${run.path}`}>
+          <input type="checkbox" checked={isChosen} onChange={tick} />
+          <span className="pm-lab-name">{name}</span>
+        </label>
+        <button className="pm-lab-rename" title={say("Rename")} aria-label={say("Rename")} onClick={() => void manager.rename(run)}>
+          <editIcon.react tag="span" display="flex" />
+        </button>
+      </div>
+      <button className="pm-lab-open" title={say("Open report")} onClick={open}>
+        <span className="pm-lab-line pm-lab-quiet">
+          {summary?.is_live ? <span className="pm-lab-live">{say("live")}</span> : started} · {sizeText(run.size_bytes)}
         </span>
         {summary ? (
           <>

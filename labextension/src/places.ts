@@ -1,5 +1,6 @@
 /** Finds a suspect's line in the notebook or file as it is now. Its text must match, since numbers go stale. */
 
+import { EditorView } from "@codemirror/view";
 import type { JupyterFrontEnd } from "@jupyterlab/application";
 import type { ICellModel, ICodeCellModel } from "@jupyterlab/cells";
 import type { CodeEditor } from "@jupyterlab/codeeditor";
@@ -80,9 +81,14 @@ export async function goTo(
     const position = { line: line - 1, column: Math.max(editor.getLine(line - 1)?.search(/\S/) ?? 0, 0) };
     editor.focus();
     editor.setCursorPosition(position);
-    editor.revealPosition(position);
+    centre(editor, position);
   }
   return Boolean(line);
+}
+
+function centre(editor: CodeEditor.IEditor, position: CodeEditor.IPosition): void {
+  const effects = EditorView.scrollIntoView(editor.getOffsetAt(position), { y: "center" });
+  EditorView.findFromDOM(editor.host)?.dispatch({ effects });
 }
 
 async function revealCell(place: Place, notebook: NotebookPanel): Promise<CodeEditor.IEditor | null> {

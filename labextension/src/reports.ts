@@ -1,4 +1,4 @@
-/** A run's report in a tab. Its scripts run, but with an origin of their own and none of the server's rights. */
+/** A run's report, or a comparison of two, in a tab. Its scripts run, but with an origin of their own and none of the server's rights. */
 
 import type { ILabShell } from "@jupyterlab/application";
 import { MainAreaWidget } from "@jupyterlab/apputils";
@@ -22,28 +22,29 @@ export class Reports {
     goTo: (run: Run, place: Place) => void,
   ) {
     runs.changed.connect(() => {
-      for (const run of runs.all) {
-        this.tabs.get(run.path)?.content.follow(run);
+      for (const { content } of this.tabs.values()) {
+        content.follow(runs.all);
       }
     });
     window.addEventListener("message", ({ source, data }) => {
-      const report = [...this.tabs.values()].find(({ content }) => content.isIn(source))?.content;
-      const place = report && placeByLabel(report.run, data);
+      const run = [...this.tabs.values()].find(({ content }) => content.isIn(source))?.content.runs.at(-1);
+      const place = run && placeByLabel(run, data);
       if (place) {
-        goTo(report.run, place);
+        goTo(run, place);
       }
     });
   }
 
-  open(run: Run): void {
+  open(...runs: Run[]): void {
+    const url = this.server.pageUrl(runs);
     if (!this.shell) {
       // Notebook 7 has a page for each document. The server's own header sandboxes this one.
-      window.open(this.server.reportUrl(run.path), "_blank", "noopener");
+      window.open(url, "_blank", "noopener");
       return;
     }
-    let tab = this.tabs.get(run.path);
+    let tab = this.tabs.get(url);
     if (!tab) {
-      tab = this.newTab(run);
+      tab = this.newTab(runs, url);
       this.shell.add(tab, "main");
     }
     this.shell.activateById(tab.id);
@@ -52,14 +53,13 @@ export class Reports {
     }
   }
 
-  private newTab(run: Run): MainAreaWidget<Report> {
-    const content = new Report(run, this.server, this.say);
+  private newTab(runs: Run[], url: string): MainAreaWidget<Report> {
+    const content = new Report(runs, this.server, this.say);
     const tab = new MainAreaWidget({ content });
-    Object.assign(tab.title, { label: titleOf(run), caption: run.path, icon });
     const onClick = () => void content.load();
     tab.toolbar.addItem("refresh", new ToolbarButton({ icon: refreshIcon, label: this.say("Refresh"), onClick }));
-    this.tabs.set(run.path, tab);
-    tab.disposed.connect(() => this.tabs.delete(run.path));
+    this.tabs.set(url, tab);
+    tab.disposed.connect(() => this.tabs.delete(url));
     return tab;
   }
 }
@@ -69,14 +69,14 @@ class Report extends Widget {
   private readonly frame = document.createElement("iframe");
 
   constructor(
-    public run: Run,
+    public runs: Run[],
     private readonly server: Server,
     private readonly say: Translator,
   ) {
     super();
     this.addClass("pm-lab-report");
+    this.showTitle();
     this.frame.name = "paddlemem";
-    this.frame.title = titleOf(run);
     this.frame.sandbox.add("allow-scripts", "allow-downloads");
     this.showHint(say("Reading…"));
   }
@@ -86,19 +86,20 @@ class Report extends Widget {
   }
 
   /** Only the run's end reloads it unasked, since a reload loses the zoom. */
-  follow(run: Run): void {
-    const hasEnded = this.run.summary?.is_live && run.summary?.is_live === false;
-    const isAnother = this.run.started_unix_s !== run.started_unix_s; // under the same folder's name
-    this.run = run;
-    if (hasEnded || isAnother) {
+  follow(all: Run[]): void {
+    const states = () => this.runs.map((run) => [run.started_unix_s, run.summary?.is_live ?? false]).join();
+    const before = states();
+    this.runs = this.runs.map((run) => all.find(({ path }) => path === run.path) ?? run);
+    this.showTitle();
+    if (states() !== before) {
       void this.load();
     }
   }
 
   async load(): Promise<void> {
-    this.isOutOfDate = this.run.summary?.is_live ?? true;
+    this.isOutOfDate = this.runs.some((run) => run.summary?.is_live ?? true);
     try {
-      this.frame.srcdoc = await this.server.report(this.run.path);
+      this.frame.srcdoc = await this.server.page(this.runs);
       if (!this.frame.parentNode) {
         this.node.replaceChildren(this.frame);
       }
@@ -106,6 +107,11 @@ class Report extends Widget {
       this.isOutOfDate = true;
       this.showHint(this.say("The report cannot be shown: {cause}", { cause: messageOf(error) }));
     }
+  }
+
+  private showTitle(): void {
+    this.frame.title = this.runs.map(titleOf).join(" → ");
+    Object.assign(this.title, { label: this.frame.title, caption: this.runs.map(({ path }) => path).join(" → "), icon });
   }
 
   private showHint(text: string): void {

@@ -14,6 +14,7 @@ export class Runs {
   readonly changed = new Signal<this, void>(this);
   listing: Listing | null = null;
   error: unknown = null;
+  private search = "";
   private readonly poll: Poll;
 
   constructor(
@@ -44,9 +45,17 @@ export class Runs {
     }
   }
 
+  /** At once, and from now on with this search. */
+  async refresh(search = this.search): Promise<void> {
+    this.search = search;
+    await this.fetch().catch(() => undefined); // the panel shows `error`
+  }
+
   private async fetch(): Promise<void> {
     try {
-      this.listing = await this.server.listing();
+      const { search } = this;
+      const listing = await this.server.listing(search);
+      this.listing = search === this.search ? listing : this.listing;
       this.error = null;
       const isActive = this.isAnyKernelBusy() || this.all.some((run) => run.summary?.is_live ?? !run.is_unreadable);
       this.poll.frequency = { ...this.poll.frequency, interval: isActive ? ACTIVE_MS : RESTING_MS };
@@ -57,6 +66,11 @@ export class Runs {
       this.changed.emit();
     }
   }
+}
+
+/** A folder's name may be used again. */
+export function keyOf(run: Run): string {
+  return `${run.started_unix_s} ${run.path}`;
 }
 
 export function titleOf(run: Run): string {

@@ -12,7 +12,7 @@ from paddlemem.analysis.devices.fit import fit_of
 from paddlemem.analysis.devices.replay import Replays
 from paddlemem.analysis.devices.unusable import has_unjudged_device, with_usable_counters
 from paddlemem.analysis.devices.usage import contention, device_notes, devices_of
-from paddlemem.analysis.findings import Findings, LargeHolder, PostMortem, Remainder
+from paddlemem.analysis.findings import Findings, LargeHolder, Remainder
 from paddlemem.analysis.leaks import traced
 from paddlemem.analysis.leaks.account import Account
 from paddlemem.analysis.leaks.pipeline import Judgement, judge, outcome_of_run, unless_idle
@@ -21,15 +21,17 @@ from paddlemem.analysis.leaks.rise import rise_of, rise_of_reruns
 from paddlemem.analysis.leaks.segments import steps_of
 from paddlemem.analysis.leaks.series import leading_process, steps_of_run
 from paddlemem.analysis.leaks.verdict import Outcome
-from paddlemem.analysis.privacy import presentable
+from paddlemem.analysis.paths import with_short_paths
 from paddlemem.analysis.ranks import merged_across_ranks, ranks_of
 from paddlemem.analysis.savings import savings_of
+from paddlemem.analysis.sharing import shareable
 from paddlemem.analysis.timeline import timeline
 from paddlemem.analysis.unprobed import unclaimed_gpus, with_unprobed_root
 from paddlemem.core.run.reader import ProcessLog, Run
 from paddlemem.core.run.records import MachineSample, Note, TypesGrew
 from paddlemem.core.run.thinning import total_pss_bytes
 from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, MIN_POINTS, MOST_SUSPECTS, RESIDENT_NOISE_BYTES
+from paddlemem.crashlog.reasons import MODEL_TOO_LARGE
 
 # Few enough for a saved notebook; the report asks for more.
 CHART_POINTS = 240
@@ -38,7 +40,7 @@ CHART_POINTS = 240
 def analyse(
     run: Run, share: bool = False, chart_points: int = CHART_POINTS, replays: Replays | None = None
 ) -> Findings:
-    run = with_unprobed_root(with_usable_counters(presentable(run, share)))
+    run = with_unprobed_root(with_usable_counters(with_short_paths(run)))
     leader, judgements, devices = leading_process(run), judge(run), devices_of(run)
     reruns = merged_across_ranks(rerun_suspects(run))
     outcome = outcome_of_run(judgements, reruns, leader, is_over=run.ending is not None)
@@ -99,21 +101,33 @@ def analyse(
         savings=savings_of(run, judgements),
         largest=_largest(run),
         added_bytes=_added_bytes(run.samples),
+        is_named=run.manifest.is_named,
+        computed_names=_computed_names(run),
     )
-    post_mortem = post_mortem_of(run, leader, findings)
-    if post_mortem and share:
-        post_mortem = replace(post_mortem, diagnosis=replace(post_mortem.diagnosis, quotes=()))
-    fit = fit_of(run, traced_step, _failed_bytes(findings, post_mortem)) if traced_step and run.ending else None
-    return replace(findings, post_mortem=post_mortem, fit=fit)
+    findings = replace(findings, post_mortem=post_mortem_of(run, leader, findings))
+    if findings.died_of_its_peak and findings.verdict != "stable":
+        # What rose on the way to that peak is no suspect.
+        findings = replace(findings, rise=None, suspects=(), bounded=(), remainders=(), types=None)
+    if traced_step and run.ending:
+        on_weights = findings.post_mortem is not None and findings.post_mortem.diagnosis.reason == MODEL_TOO_LARGE
+        findings = replace(findings, fit=fit_of(run, traced_step, _failed_bytes(findings), on_weights))
+    return shareable(findings, findings.computed_names) if share else findings
 
 
-def _failed_bytes(findings: Findings, post_mortem: PostMortem | None) -> int | None:
+def _failed_bytes(findings: Findings) -> int | None:
     """None unless the run died of its peak. After a leak, a smaller step would only put that off."""
-    if not post_mortem or post_mortem.diagnosis.cause not in ("device-oom", "host-oom") or findings.verdict == "leak":
+    if not (findings.post_mortem and findings.died_of_its_peak):
         return None
-    is_on_device = post_mortem.diagnosis.cause == "device-oom"
-    is_the_traced_place = any((peak.place != "cpu") == is_on_device for peak in findings.step_peaks)
-    return (post_mortem.diagnosis.facts.requested_bytes or 0) if is_the_traced_place else None
+    found = findings.post_mortem.diagnosis
+    is_the_traced_place = any((peak.place != "cpu") == (found.cause == "device-oom") for peak in findings.step_peaks)
+    return (found.facts.requested_bytes or 0) if is_the_traced_place else None
+
+
+def _computed_names(run: Run) -> frozenset[str]:
+    largest = [holder for log in run.processes if log.largest for holder, _ in log.largest.holders]
+    holders = [*largest, *(holder for log in run.processes for holder in log.holders.values())]
+    windows = (window.computed_names for log in run.processes for window in log.op_windows)
+    return frozenset().union(*windows, *(holder.computed_names for holder in holders))
 
 
 def _survivors(run: Run, judgements: Sequence[Judgement]) -> Counter[traced.Stack]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
 from paddlemem.analysis import thresholds
@@ -62,6 +62,10 @@ class Comparison:
     steps: tuple[StepChange, ...]
     overlay: Timeline
 
+    @property
+    def computed_names(self) -> frozenset[str]:
+        return self.before.computed_names | self.after.computed_names
+
 
 def compare(before: Findings, after: Findings, folders: tuple[str, str]) -> Comparison:
     suspects = tuple(_suspect_changes(before, after))
@@ -83,19 +87,6 @@ def compare(before: Findings, after: Findings, folders: tuple[str, str]) -> Comp
         tuple(_step_change(peak, steps[1][place]) for place, peak in steps[0].items() if place in steps[1]),
         _overlay(before, after),
     )
-
-
-def for_sharing(comparison: Comparison, before: Findings, after: Findings) -> Comparison:
-    """With the same runs as they may be shared. Those lack the source lines that suspects are matched by."""
-    shared = compare(before, after, comparison.folders)
-    whole, bare = (
-        [*a.suspects, *b.suspects, *b.bounded] for a, b in ((comparison.before, comparison.after), (before, after))
-    )
-    if len(whole) != len(bare):
-        return shared
-    twins: dict[Suspect | None, Suspect] = dict(zip(whole, bare, strict=True))
-    changes = (replace(c, before=twins.get(c.before), after=twins.get(c.after)) for c in comparison.suspects)
-    return replace(shared, outcome=comparison.outcome, caveats=comparison.caveats, suspects=tuple(changes))
 
 
 def _outcome(before: Findings, after: Findings, caveats: Sequence[Caveat]) -> Outcome:

@@ -424,6 +424,8 @@ class Findings:
     largest: tuple[LargeHolder, ...] = ()
     fit: Fit | None = None
     added_bytes: int = 0  # how far the processes' own RAM rose above its first level
+    is_named: bool = False  # by the user, and not after the program
+    computed_names: frozenset[str] = frozenset()  # of attributes and layers, where the code does not spell them
 
     @property
     def is_by_request(self) -> bool:
@@ -433,6 +435,16 @@ class Findings:
     def has_failed(self) -> bool:
         """Being stopped on purpose is no failure."""
         return self.post_mortem is not None and self.post_mortem.diagnosis.cause != "interrupted"
+
+    @property
+    def has_run_out(self) -> bool:
+        return self.post_mortem is not None and self.post_mortem.diagnosis.cause in ("device-oom", "host-oom")
+
+    @property
+    def died_of_its_peak(self) -> bool:
+        """Memory ran out, and no growth led up to that."""
+        had_climbed = self.post_mortem is not None and self.post_mortem.diagnosis.request == "victim"
+        return self.has_run_out and not had_climbed and self.verdict != "leak"
 
     @property
     def was_cut_off(self) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from paddlemem.analysis.analyse import CHART_POINTS, analyse
 from paddlemem.analysis.findings import SEVERITY, Findings, Panel, Timeline
 from paddlemem.analysis.ranks import compared, merged_across_ranks
+from paddlemem.analysis.sharing import shareable
 from paddlemem.core.i18n import Phrase
 from paddlemem.core.run.reader import Run
 
@@ -22,9 +23,12 @@ def why_not_one_job(runs: Sequence[Run]) -> Phrase | None:
 
 
 def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CHART_POINTS) -> Findings:
-    parts = [analyse(run, share, chart_points) for run in runs]
-    if len(parts) == 1:
-        return parts[0]
+    parts = [analyse(run, chart_points=chart_points) for run in runs]
+    findings = parts[0] if len(parts) == 1 else _joined(runs, parts)
+    return shareable(findings, findings.computed_names) if share else findings
+
+
+def _joined(runs: Sequence[Run], parts: Sequence[Findings]) -> Findings:
     names = [run.manifest.machine or str(number) for number, run in enumerate(runs, 1)]
     start_s = min(part.started_unix_s for part in parts)
     lead = min(
@@ -66,6 +70,7 @@ def analyse_job(runs: Sequence[Run], share: bool = False, chart_points: int = CH
             default=None,
         ),
         contentions=tuple(contention for part in parts for contention in part.contentions),
+        computed_names=frozenset().union(*(part.computed_names for part in parts)),
     )
 
 

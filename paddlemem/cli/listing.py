@@ -12,7 +12,7 @@ from paddlemem.analysis.analyse import analyse
 from paddlemem.core.errors import PaddlememError, cannot_read
 from paddlemem.core.i18n import LANGUAGES, Translator
 from paddlemem.core.run.codec import from_json
-from paddlemem.core.run.folder import MANIFEST, RunFolder
+from paddlemem.core.run.folder import MANIFEST, RunFolder, size_of
 from paddlemem.core.run.reader import read_run
 from paddlemem.core.run.records import Manifest
 from paddlemem.render.panel import summarise
@@ -60,7 +60,7 @@ def as_text(runs: Sequence[Listed], say: Translator) -> str:
         return say("There are no runs in this folder or two levels below it.")
     headings = [say("Run"), say("Started"), say("Duration"), say("Verdict"), say("On disk")]
     total = say(
-        "{size} in all. paddlemem never deletes a run; delete its folder when you are done with it.",
+        "{size} in all. paddlemem never deletes a run unasked; delete its folder when you are done with it.",
         size=units.size(sum(run.size_bytes for run in runs)),
     )
     return join_blocks(text_table([headings, *(_cells(run, say) for run in runs)], may_wrap=False), total)
@@ -94,9 +94,9 @@ def _listed(path: Path) -> Listed | None:
     """None for another tool's run.json."""
     try:
         folder = RunFolder.open(path)
-        return Listed(path, _size_of(path), folder.manifest, _final_summaries(folder) or _analysed(folder))
+        return Listed(path, size_of(path), folder.manifest, _final_summaries(folder) or _analysed(folder))
     except PaddlememError:
-        return Listed(path, _size_of(path)) if any(path.glob("watcher-*.jsonl")) else None
+        return Listed(path, size_of(path)) if any(path.glob("watcher-*.jsonl")) else None
 
 
 def _final_summaries(folder: RunFolder) -> Summaries | None:
@@ -110,12 +110,3 @@ def _final_summaries(folder: RunFolder) -> Summaries | None:
 
 def _analysed(folder: RunFolder) -> Summaries:
     return summarise(analyse(read_run(folder)))
-
-
-def _size_of(path: Path) -> int:
-    total_bytes = 0
-    for folder, _, names in os.walk(path):
-        for name in names:
-            with contextlib.suppress(OSError):  # a run in progress replaces its files
-                total_bytes += os.lstat(os.path.join(folder, name)).st_size
-    return total_bytes

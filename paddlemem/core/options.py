@@ -68,7 +68,13 @@ class RecordedOptions:
             "They are for [memray's own reporters](proving-a-fix.md#take-the-figures-elsewhere).",
         ),
     )
-    share: bool = _option(False, About(N_("leave source lines and home paths out of the view and the report")))
+    share: bool = _option(
+        False,
+        About(
+            N_("leave your code, paths and data out of the view and the report"),
+            "Only [a few things](reading-the-output.md#sharing-a-report) are kept.",
+        ),
+    )
 
 
 @dataclass(frozen=True)

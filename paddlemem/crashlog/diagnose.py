@@ -132,6 +132,7 @@ def _explained(log: Excerpt, failure: list[Sign], steps: list[Step]) -> Diagnosi
         signal=first.signal or _signal(failure),
     )
     growth = growth_in(text, first.at)
+    whole_bytes = size_in(groups["used"]) + (facts.available_bytes or 0) if "used" in groups else None
     quoted = {sign.rule.reason: sign for sign in reversed(near) if sign.rule.strength > Strength.EXIT}
     shown = [first, *(sign for sign in reversed(quoted.values()) if sign.rule.reason != first.rule.reason)]
     return Diagnosis(
@@ -142,8 +143,9 @@ def _explained(log: Excerpt, failure: list[Sign], steps: list[Step]) -> Diagnosi
         tuple({quote.line: quote for quote in map(log.quote, (s.at for s in shown[:_MOST_QUOTES]))}.values()),
         frames,
         growth,
-        _request(rule, facts, groups, has_grown=growth is not None),
+        _request(rule, facts, whole_bytes, has_grown=growth is not None),
         ("queue",) if rule.reason != reasons.READER_HIDDEN and "Blocking queue is killed" in before + after else (),
+        device_bytes=whole_bytes,
         strength=rule.strength,
     )
 
@@ -222,11 +224,10 @@ def _signal(failure: list[Sign]) -> str | None:
     return next((sign.signal for sign in failure if sign.signal and sign.signal != "SIGTERM"), None)
 
 
-def _request(rule: Rule, facts: Facts, groups: dict[str, str], has_grown: bool) -> Request | None:
+def _request(rule: Rule, facts: Facts, whole_bytes: int | None, has_grown: bool) -> Request | None:
     if rule.reason not in (reasons.HOST_FULL, reasons.DEVICE_FULL):
         return None
     size_bytes = facts.requested_bytes or 0
-    whole_bytes = size_in(groups["used"]) + (facts.available_bytes or 0) if "used" in groups else None
     if size_bytes >= (HUGE_SHARE * whole_bytes if whole_bytes else _HUGE_BYTES):
         return "huge"
     if has_grown:

@@ -46,5 +46,6 @@ class Diagnosis:
     growth: LoggedGrowth | None = None
     request: Request | None = None  # what the failed allocation was
     remarks: tuple[str, ...] = ()  # render/words/crash.py has a sentence for each
+    device_bytes: int | None = None  # the whole device's, where the message tells
     source: str | None = None  # the file in a folder of logs
     strength: int = 0  # of the rule that decided, to compare the logs of several processes

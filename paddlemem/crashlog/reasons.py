@@ -34,6 +34,13 @@ DEVICE_TAKEN = Reason(
         "another GPU. If the GPU is free, the weights alone are too large, or RAM is too short for CUDA's context."
     ),
 )
+MODEL_TOO_LARGE = Reason(
+    N_("This run filled the device itself, while it made the model's parameters or the optimizer's state."),
+    N_(
+        "A smaller batch will not help. Use a smaller model, train fewer of its parameters, or use an optimizer "
+        "with less state, such as SGD. In a notebook, restart the kernel to free earlier models."
+    ),
+)
 DEVICE_SHARED = Reason(
     N_("The device ran out of memory while other processes held most of it."),
     N_("End those processes, or choose another GPU with CUDA_VISIBLE_DEVICES."),

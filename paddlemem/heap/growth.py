@@ -146,10 +146,12 @@ class GrowthTracker:
                 del self._followed[key]
                 self._cleared.add(key)
                 continue
-            holders[number] = Holder(
-                number, info.path, info.function, info.kind, info.container, info.content,
-                info.bound or storing.bound, storing.is_emptied, storing.store_sites,
-            )  # fmt: skip
+            holders[number] = replace(
+                info.record(number, code),
+                bound=info.bound or storing.bound,
+                is_emptied=storing.is_emptied,
+                store_sites=storing.store_sites,
+            )
         dropped = changes.infos.keys() - holders.keys()
         sizes: list[HolderSize | GraphsSized] = [*changes.sizes, *changes.graphs]
         return [*holders.values(), *(size for size in sizes if size.number not in dropped)]

@@ -6,7 +6,9 @@ from typing import Any, cast
 
 from paddlemem.core.leak_kinds import kind_of
 from paddlemem.core.leak_kinds.kind import Contents
-from paddlemem.core.run.user_code import RawFrame
+from paddlemem.core.run.records import Holder
+from paddlemem.core.run.user_code import RawFrame, UserCode
+from paddlemem.core.run.written_names import computed_among
 from paddlemem.heap.classes import ClassFacts, class_namespace, facts_of, instance_dict, module_file
 from paddlemem.heap.snapshot import HeapSnapshot
 from paddlemem.heap.tree import Node, Scope, Step, total_bytes
@@ -46,6 +48,14 @@ class HolderInfo:
     numbers: dict[str, int]  # the whole numbers that a hand-written bound could name
     is_bare: bool  # one value, where others are containers
     route: Route | None  # None if it cannot be watched
+    given_names: tuple[str, ...]  # those along the path that a program can compute: of modules, globals and attributes
+
+    def record(self, number: int, code: UserCode) -> Holder:
+        """With no store site yet."""
+        computed = computed_among(self.given_names, self.files, code)
+        return Holder(
+            number, self.path, self.function, self.kind, self.container, self.content, self.bound, False, (), computed
+        )
 
 
 def holder_info(node: Node, snapshot: HeapSnapshot, kind: str | None = None) -> HolderInfo:
@@ -73,6 +83,11 @@ def holder_info(node: Node, snapshot: HeapSnapshot, kind: str | None = None) -> 
         numbers=_numbers(lineage),
         is_bare=not node.items,
         route=route_to(node, kind),
+        given_names=(
+            *filter(None, node.scope.prefix.split(".") if node.scope.kind != "library" else ()),
+            *(each.step.name for each in lineage if each.step.how in ("global", "attribute")),
+            *(name for _, name in snapshot.cycle if kind == "cycle"),
+        ),
     )
 
 

@@ -61,8 +61,7 @@ def _largest(snapshot: HeapSnapshot, most: int) -> Top:
 
 
 def _row(number: int, named: Node, sized: Node, snapshot: HeapSnapshot) -> tuple[Holder, HolderSize]:
-    info = holder_info(named, snapshot)
-    holder = Holder(number, info.path, info.function, info.kind, info.container, info.content, info.bound, False, ())
+    holder = holder_info(named, snapshot).record(number, snapshot.walk.code)
     return holder, HolderSize(0, number, round(named.items), bytes_by_place(sized.total), round(sized.total["graph"]))
 
 

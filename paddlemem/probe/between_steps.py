@@ -45,6 +45,8 @@ class BetweenSteps:
         since_step_s = now_s - max(state.activity.last_step_s or -math.inf, self._at_steps.resumed_s)
         previous = clock.doing
         doing = None if self.is_idle else "other" if since_step_s < _READ_AFTER_S else state.user_thread.doing()
+        if doing == "model" and state.ops and state.ops.is_in_first_pass:
+            doing = "building"
         clock.tick(now_s - state.stopwatch.paused_s, doing)
         state.recorder.track_spikes()
         state.models.tick(state.holders.has_seen_a_model)

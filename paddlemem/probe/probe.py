@@ -187,6 +187,8 @@ class Probe:
                 if state.oom_guard:
                     state.oom_guard.read()
         state.recorder.write_pending_steps()
+        if state.recorder.allocator:  # a model can fill a device and end the run between two searches
+            state.recorder.allocator.search_soon()
         self._reading_boundary.run(state.recorder.take_reading)
         state.write_totals()
 

@@ -87,7 +87,7 @@ function listAlive(step, index, heading, frame) {
       line.dataset.bytes = row.size;
       const texts = [sizeText(row.size), row.place === null ? "" : String(row.count), ...describe(step, row)];
       texts.forEach((text) => addElement(line, "td", `${CELL_STYLE}text-align:left`, text));
-      line.cells[2].prepend(addElement(line, "span", `color:${step.kinds[row.kind].colour}`, "■ "));
+      line.cells[2].prepend(addElement(line, "span", `display:inline-block;width:9px;height:9px;margin-right:5px;background:${step.kinds[row.kind].colour}`));
     }
   }
   frame.onscroll = () => frame.scrollTop + 2 * frame.clientHeight > frame.scrollHeight && addRows();
@@ -100,9 +100,9 @@ function drawBands(Plotly, parent, below, step) {
   plot.className = "pm-band-chart";
   const tip = addElement(parent, "div", "position:absolute;display:none;pointer-events:none;z-index:5;padding:4px 8px;font-size:12px;white-space:pre;background:#1c2128;color:#fff;border-radius:4px");
   tip.className = "pm-band-tip";
-  const heading = addElement(below, "div", "font-weight:bold;margin:6px 0 2px");
+  const heading = addElement(below, "div", "font-weight:bold;margin:6px 0 2px;overflow-wrap:anywhere");
   heading.className = "pm-alive-title";
-  const frame = addElement(below, "div", "max-height:240px;overflow:auto");
+  const frame = addScroller(below, 240, step.title);
   frame.className = "pm-alive";
 
   const end = step.moments.at(-1) + 1;

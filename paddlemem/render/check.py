@@ -56,8 +56,13 @@ def _results(findings: Findings, conditions: Conditions, say: Translator) -> Ite
 
 
 def _suspect_lines(words: Wording) -> list[str]:
-    rows = [row for row in words.rows if row.is_suspect]
-    return ["  ".join(filter(None, [r.rate, r.holder, r.kept_at or r.place, r.kept_source or r.source])) for r in rows]
+    return [
+        "  ".join(
+            filter(None, [row.rate, row.holder, *(text for at in row.lines[:1] for text in (at.place, at.source))])
+        )
+        for row in words.rows
+        if row.is_suspect
+    ]
 
 
 def _within(memory: str, peak_bytes: int | None, budget_bytes: int, say: Translator) -> tuple[bool, str]:

@@ -10,9 +10,9 @@ from paddlemem.render.as_json import FORMAT, as_json, suspect_as_json
 from paddlemem.render.charts.figures import timeline_figure
 from paddlemem.render.charts.svg import svg_base64
 from paddlemem.render.rendered import Rendered
-from paddlemem.render.scripts import plotly_source
+from paddlemem.render.scripts import page_source, plotly_source
 from paddlemem.render.templating import render
-from paddlemem.render.terminal import join_blocks, section_text, spark_table, text_table
+from paddlemem.render.terminal import join_blocks, row_text, section_text, spark_table, text_table
 from paddlemem.render.words.comparison import comparison_words
 
 _KEYS_OF_A_RUN = ("name", "verdict", "steps", "growth", "peak_bytes", "ending")
@@ -23,6 +23,7 @@ def as_text(comparison: Comparison, say: Translator) -> str:
     return join_blocks(
         f"paddlemem [{words.badge}] {words.headline}",
         text_table(words.runs),
+        *(f"[{each.label}] {row_text(each.row, say)}" for each in words.suspects),
         spark_table(comparison.overlay, say, on_one_scale=True),
         *map(section_text, words.sections),
     )
@@ -49,6 +50,7 @@ def as_page(comparison: Comparison, say: Translator) -> str:
         words=comparison_words(comparison, say),
         svg_base64=svg_base64(comparison.overlay, say),
         figures={"timeline": timeline_figure(comparison.overlay, say)},
+        page_source=page_source(),
         plotly_source=plotly_source(),
     )
 

@@ -1,6 +1,7 @@
 """What JupyterLab's panel shows of a run."""
 
 from paddlemem.analysis.findings import LINES_OF, Findings, Suspect
+from paddlemem.analysis.thresholds import LIMIT_WARNING_S
 from paddlemem.core.floor import interpolate
 from paddlemem.core.i18n import LANGUAGES, N_, Translator
 from paddlemem.core.run.records import Frame
@@ -21,7 +22,7 @@ def summarise(findings: Findings) -> Summaries:
 
 def _summary(findings: Findings, say: Translator) -> Summary:
     words, time_left = put_into_words(findings, say), ""
-    if findings.ending is None and (forecast := forecast_of(findings)):
+    if forecast := None if findings.ending else forecast_of(findings):
         time_left = say("{time} to the limit", time=units.duration_range(forecast.earliest_s, forecast.latest_s, say))
     return Summary(
         is_live=findings.ending is None,
@@ -32,13 +33,14 @@ def _summary(findings: Findings, say: Translator) -> Summary:
         levels=_levels(findings),
         peak=say("peak RAM {size}", size=units.size(findings.peak_bytes)) if findings.peak_bytes else "",
         time_left=time_left,
-        warning=words.warning,
         crash_badge=words.crash.badge if words.crash else "",
         crash_why=words.crash.why if words.crash else "",
         is_alarming=_is_alarming(findings),
         suspects=tuple(
             _suspect_summary(suspect, row, say) for suspect, row in zip(findings.suspects, words.rows, strict=False)
         ),
+        is_near_limit=forecast is not None and forecast.earliest_s < LIMIT_WARNING_S and not findings.is_guarded,
+        has_verdict=words.has_verdict,
     )
 
 

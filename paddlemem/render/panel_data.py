@@ -32,11 +32,12 @@ class Summary:
     levels: tuple[int, ...]  # evenly spaced in time, in percent of the highest
     peak: str
     time_left: str
-    warning: str  # the limit is near
     crash_badge: str
     crash_why: str
     is_alarming: bool  # no ordinary error, which the user would have seen
     suspects: tuple[SuspectSummary, ...]
+    is_near_limit: bool = False  # by the forecast, even if the growth may yet stop
+    has_verdict: bool = True  # or else the crash is the one message
 
 
 Summaries = dict[str, Summary]  # by language

@@ -8,7 +8,7 @@ from paddlemem.core.run.reader import Run
 from paddlemem.render.charts import figures
 from paddlemem.render.charts.step_figures import step_drawing
 from paddlemem.render.charts.svg import svg_base64
-from paddlemem.render.scripts import plotly_source, steps_source
+from paddlemem.render.scripts import page_source, plotly_source, steps_source
 from paddlemem.render.templating import render
 from paddlemem.render.words.run import put_into_words
 
@@ -32,5 +32,6 @@ def render_report(runs: Sequence[Run], lang: str, share: bool) -> str:
         steps=[step_drawing(peak, findings, say, _MOST_OPS) for peak in findings.step_peaks],
         steps_source=steps_source(),
         swatches=[(say("your code"), figures.USER_COLOUR), (say("libraries"), figures.LIBRARY_COLOUR)],
+        page_source=page_source(),
         plotly_source=plotly_source(),
     )

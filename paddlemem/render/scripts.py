@@ -5,7 +5,20 @@ from pathlib import Path
 
 
 def steps_source() -> str:
-    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ("steps.js", "bands.js"))
+    return _source("steps.js", "bands.js")
+
+
+def page_source() -> str:
+    return _source("narrow.js", "page.js")
+
+
+def widget_source() -> str:
+    """What the widget's own code relies on."""
+    return steps_source() + _source("narrow.js")
+
+
+def _source(*names: str) -> str:
+    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
 
 
 def plotly_source() -> str:

@@ -16,13 +16,20 @@ function sizeText(bytes) {
   return `${Number((bytes / 1024 ** power).toPrecision(3))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-function drawOpTable(parent, { headings, rows, first_size: firstSize, filter, footnote }) {
-  const search = addElement(parent, "input", "margin:10px 0 4px;width:18em;font:inherit");
+// It can be scrolled with the keyboard too.
+function addScroller(parent, height, label) {
+  const frame = addElement(parent, "div", `max-height:${height}px;overflow:auto`);
+  return Object.assign(frame, { tabIndex: 0, role: "group", ariaLabel: label });
+}
+
+function drawOpTable(within, { title, headings, rows, first_size: firstSize, filter, footnote }) {
+  const parent = Object.assign(addElement(within, "div"), { className: "pm-ops" });
+  const search = addElement(parent, "input", "margin:10px 0 4px;width:18em;max-width:100%;font:inherit");
   Object.assign(search, { type: "search", placeholder: filter, ariaLabel: filter });
-  const frame = addElement(parent, "div", "max-height:340px;overflow:auto");
+  const frame = addScroller(parent, 340, title);
   const table = addElement(frame, "table", "border-collapse:collapse;font-size:12px;width:100%;color:inherit");
   table.className = "pm-op-table";
-  addElement(parent, "div", "opacity:0.72;font-size:12px", footnote);
+  addElement(parent, "div", "opacity:0.75;font-size:12px", footnote);
   const styleOf = (column) => `${CELL_STYLE}text-align:${column >= firstSize ? "right" : "left"};`;
   const [head, body] = [table.createTHead().insertRow(), table.createTBody()];
   let [sortColumn, direction, matching] = [firstSize, -1, rows];

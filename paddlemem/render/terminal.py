@@ -49,7 +49,7 @@ def render_whole(findings: Findings, say: Translator) -> str:
         if row.stack or row.native_stack:
             frames = [f"  {place(f)} {f.function}" + (f"\n      {f.source}" if f.source else "") for f in row.stack]
             native = [f"  {line}" for line in row.native_stack]
-            blocks.append("\n".join([f"{say('Stack, outermost first')}: {row.place}", *frames, *native]))
+            blocks.append("\n".join([f"{say('Stack, outermost first')}: {row.name}", *frames, *native]))
     blocks += map(section_text, (*words.gpus, *words.steps))
     if words.peak_lines:
         blocks.append(
@@ -66,7 +66,17 @@ def crash_text(crash: Crash, with_all_stacks: bool) -> str:
     """A Python stack is left out of a summary, since the program has usually just printed it."""
     stacks = [stack for stack in crash.stacks if with_all_stacks or stack.is_native]
     return join_blocks(
-        "\n".join(filter(None, [f"paddlemem [{crash.badge}] {crash.why}", crash.next_step, crash.leftovers])),
+        "\n".join(
+            filter(
+                None,
+                [
+                    f"paddlemem [{crash.badge}] {crash.why}",
+                    crash.next_step,
+                    indent(crash.lines, "    "),
+                    crash.leftovers,
+                ],
+            )
+        ),
         text_table(crash.facts),
         "\n".join(f"  | {quote}" for quote in crash.quotes),
         *("\n  ".join([stack.title, *stack.lines]) for stack in stacks),
@@ -74,22 +84,16 @@ def crash_text(crash: Crash, with_all_stacks: bool) -> str:
 
 
 def _summary_blocks(findings: Findings, words: Wording, say: Translator) -> list[str]:
-    rows = [
-        (
-            f"{row.rate}\n{row.total}",
-            f"{row.where}\n{row.phase}",
-            _holder_cell(row, say),
-        )
-        for row in words.rows
-    ]
-    headings = [say("Growth"), say("Where"), say("Held by")]
-    verdict = "\n".join([f"paddlemem [{words.badge}] {words.headline}", *filter(None, [words.warning]), *words.notes])
+    verdict = [f"paddlemem [{words.badge}] {say.join(words.lead, words.detail)}"] * words.has_verdict
+    remarks = filter(None, [words.next_step, words.warning, *words.notes])
     rank_headings = [say("Rank"), say("Verdict"), say("Steps"), say("Growth"), say("Peak RAM"), ""]
     ranks = text_table([rank_headings, *(cells for cells, _ in words.ranks)]) if words.ranks else ""
     return [
-        verdict,
+        "\n".join([*verdict, *remarks]),
+        *(row_text(row, say) for row in words.suspects),
+        words.aside,
         spark_table(findings.timeline, say),
-        text_table([headings, *rows]) if rows else "",
+        *(row_text(row, say) for row in words.other_rows),
         words.footnote,
         section_text(words.types) if words.types else "",
         ranks,
@@ -117,14 +121,15 @@ def section_text(section: Section, most_tables: int | None = None) -> str:
     return "\n".join([section.summary, *section.sentences, "\n\n".join(tables)])
 
 
-def _holder_cell(row: Row, say: Translator) -> str:
-    lines = [f"{row.holder}  ({row.contents})" if row.holder else row.contents]
-    if row.kept_at:
-        lines.append(f"{say('Kept at')} {row.kept_at}  {row.kept_source or ''}")
-        lines.append(row.kept_remark and f"  ({row.kept_remark})")
-    if row.place != row.kept_at:
-        lines.append(f"{say('Allocated at')} {row.place}  {row.source or ''}" if row.is_place_code else row.place)
-    return "\n".join(filter(None, [*lines, row.advice]))
+def row_text(row: Row, say: Translator) -> str:
+    lines = [" · ".join(row.details)]
+    for line in row.lines:
+        lines += [
+            "  ".join(filter(None, [f"{line.label} {line.place}", line.source, line.remark and f"({line.remark})"]))
+        ]
+    advice = say("Fix: {advice}", advice=row.advice) if row.is_suspect and row.advice else row.advice
+    heading = "  ".join(filter(None, [row.holder or row.title, row.rate, row.share and f"({row.share})"]))
+    return "\n  ".join(filter(None, [heading, *lines, advice]))
 
 
 def spark_table(timeline: Timeline, say: Translator, on_one_scale: bool = False) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,10 +12,11 @@ from typing import Any
 
 from paddlemem.core.errors import PaddlememError
 from paddlemem.core.run.codec import from_json
-from paddlemem.core.run.folder import MANIFEST, RunFolder
+from paddlemem.core.run.folder import MANIFEST, RunFolder, size_of
 from paddlemem.core.run.owner import is_gone
 from paddlemem.core.spawn import python_calling
 from paddlemem.render.panel_data import Place, Summaries
+from paddlemem.server import changing
 from paddlemem.server.root import Root
 
 _MOST_RUNS = 100
@@ -34,10 +36,16 @@ class _Known:
     written_unix_s: float = 0.0
     analysis: "Future[Summaries] | None" = None
     analysed_unix_s: float = 0.0
+    size_bytes: int = 0
 
     @property
     def is_live(self) -> bool:
         return any(summary.is_live for summary in self.summaries.values())
+
+    @property
+    def has_ended(self) -> bool:
+        """The scratch folder goes with a run's last record. It stays if the monitor was killed."""
+        return bool(self.folder and not self.folder.scratch.exists()) or bool(self.summaries and not self.is_live)
 
 
 class Listing:
@@ -47,22 +55,42 @@ class Listing:
         self._notebooks: dict[str, str] = {}
         self._analyst = ThreadPoolExecutor(1, "paddlemem-analysis")
 
-    def runs(self, lang: str | None, notebooks: dict[str, str]) -> dict[str, Any]:
+    def runs(self, lang: str | None, search: str, notebooks: dict[str, str]) -> dict[str, Any]:
         """Live ones first, then the newest. Without `lang`, each is in the language that it was recorded in.
 
         `notebooks` are the paths of those that have a kernel, by its id. They tell of one that was renamed.
+        The newest are given even if they do not match `search`, since the panel is not their only reader.
         """
         self._notebooks |= notebooks  # remembered, since a kernel that is shut down tells no more
         self._known = {path: self._current(path) for path in self._root.find_runs(notebooks.values())}
         runs = [(known, known.folder) for known in self._known.values() if known.folder]
         runs.sort(key=lambda pair: (pair[0].is_live, pair[1].manifest.started_unix_s), reverse=True)
-        for known, folder in runs[:_MOST_RUNS]:
+        matching = [folder.path for known, folder in runs if not search or self._matches(known, folder, search)]
+        found = set(matching[:_MOST_RUNS])
+        listed = [pair for number, pair in enumerate(runs) if number < _MOST_RUNS or pair[1].path in found]
+        for known, folder in listed:
             self._analyse_if_needed(known, folder)
-        entries = [self._entry(known, folder, lang) for known, folder in runs[:_MOST_RUNS]]
-        return {"now_unix_s": time.time(), "runs": entries, "older": len(runs) - len(entries)}
+        return {
+            "now_unix_s": time.time(),
+            "runs": [{**self._entry(known, folder, lang), "matches": folder.path in found} for known, folder in listed],
+            "older": len(matching) - len(found),
+            "count": len(runs),
+            "size_bytes": sum(known.size_bytes for known, _ in runs),
+        }
 
-    def report(self, path: str, lang: str | None) -> bytes:
-        return self._read("report", self._root.open_run(self._root.path / path), lang or "")
+    def page(self, what: str, paths: Sequence[str], lang: str | None) -> bytes:
+        return self._read(what, lang or "", *map(self.open, paths))
+
+    def open(self, path: str) -> RunFolder:
+        return self._root.open_run(self._root.path / path)
+
+    def delete(self, path: str) -> None:
+        folder = self.open(path)
+        if folder.path == self._root.path or folder.path != self._root.path / path:
+            raise PaddlememError("only a run folder under the server's own can be deleted, and not through a link")
+        if not self._current(folder.path).has_ended:
+            raise PaddlememError("it is still being recorded")
+        changing.delete(folder)
 
     def _current(self, path: Path) -> _Known:
         """Each of a run's summaries replaces the last, which changes the folder's own time."""
@@ -74,7 +102,7 @@ class Listing:
         except PaddlememError:
             return _Known(version, None)
         known = known or _Known(version, folder)
-        known.version, known.folder = version, folder
+        known.version, known.folder, known.size_bytes = version, folder, size_of(path)
         with contextlib.suppress(OSError, ValueError), folder.summary.open("rb") as file:
             if (written_unix_s := os.fstat(file.fileno()).st_mtime) != known.written_unix_s:
                 known.summaries = from_json(Summaries, file.read(_LARGEST_SUMMARY_BYTES))
@@ -100,13 +128,15 @@ class Listing:
 
     def _summaries(self, folder: RunFolder) -> Summaries:
         try:
-            return from_json(Summaries, self._read("summary", folder))
+            return from_json(Summaries, self._read("summary", "", folder))
         except (PaddlememError, ValueError):
             return {}
 
-    def _read(self, what: str, folder: RunFolder, *arguments: str) -> bytes:
+    def _read(self, what: str, lang: str, *folders: RunFolder) -> bytes:
         """In another process, which keeps a long run's analysis off the server's GIL and heap."""
-        command = python_calling("paddlemem.server.reading", self._root.path, folder.path, what, *arguments)
+        command = python_calling(
+            "paddlemem.server.reading", self._root.path, what, lang, *(each.path for each in folders)
+        )
         try:
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_READING_TIMEOUT_S)
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
@@ -123,17 +153,37 @@ class Listing:
             for suspect in (summary.suspects if summary else ())
             for place in (suspect.kept_at, suspect.allocated_at)
         ]
-        notebook = manifest.notebook and self._root.label(Path(manifest.directory, manifest.notebook))
         return {
             "path": folder.path.relative_to(self._root.path).as_posix(),
             "name": manifest.name,
             "started_unix_s": manifest.started_unix_s,
-            "notebook": self._notebooks.get(manifest.kernel or "", notebook),
+            "notebook": self._notebook(folder),
+            "command": list(manifest.command),
+            "size_bytes": known.size_bytes,
+            "has_ended": known.has_ended,
+            "ended_unix_s": manifest.started_unix_s + (summary.duration_s if summary else 0),
+            "is_death_seen": bool(summary and summary.is_alarming) and folder.death_seen.exists(),
             "cell": manifest.cell,
             "summary": summary and asdict(summary),
             "is_unreadable": summary is None and known.analysed_unix_s > 0,
             "files": {place.file: path for place in places if place and (path := self._file(place, folder))},
         }
+
+    def _notebook(self, folder: RunFolder) -> str | None:
+        manifest = folder.manifest
+        recorded = manifest.notebook and self._root.label(Path(manifest.directory, manifest.notebook))
+        return self._notebooks.get(manifest.kernel or "", recorded)
+
+    def _matches(self, known: _Known, folder: RunFolder, search: str) -> bool:
+        """Each word is in its name, its paths, its verdict or a suspect's variable."""
+        texts = [
+            folder.manifest.name,
+            folder.path.relative_to(self._root.path).as_posix(),
+            self._notebook(folder) or "",
+        ]
+        for summary in known.summaries.values():
+            texts += [summary.badge * summary.has_verdict, summary.crash_badge, *(s.holder for s in summary.suspects)]
+        return all(word in "\n".join(texts).casefold() for word in search.casefold().split())
 
     def _file(self, place: Place, folder: RunFolder) -> str | None:
         path = Path(folder.manifest.directory, place.file)

@@ -51,10 +51,11 @@ class Diff:
         choose_screen("auto").show_last(as_cell_output(self._comparison(), self._say))
 
     def _comparison(self, share: bool = False) -> "Comparison":
-        from paddlemem.analysis.comparison import compare, for_sharing
+        from paddlemem.analysis.comparison import compare
+        from paddlemem.analysis.sharing import shareable
 
         before, after = self._profiles
         found = compare(findings_of(before, False), findings_of(after, False), (before.path.name, after.path.name))
         if share or is_shared(before) or is_shared(after):
-            return for_sharing(found, findings_of(before, True), findings_of(after, True))
+            return shareable(found, found.computed_names)
         return found

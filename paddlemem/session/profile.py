@@ -63,7 +63,7 @@ class Profile:
         return as_json(self._findings(), Translator(self._lang))
 
     def save_html(self, path: str | os.PathLike[str], *, share: bool = False) -> Path:
-        """Writes the report. `share` leaves out source lines and home paths. Only an earlier report is replaced."""
+        """Writes the report. `share` leaves out your code, paths and data. Only an earlier report is replaced."""
         from paddlemem.render.report import render_report
 
         return save_page(path, lambda: render_report(self._runs(), self._lang, share or self._share))

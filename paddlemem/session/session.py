@@ -39,6 +39,7 @@ class Session:
         manifest = Manifest(
             format=FORMAT,
             name=options.name or default_name,
+            is_named=bool(options.name),
             command=tuple(command),
             started_unix_s=time.time(),
             started_monotonic_s=time.monotonic(),

@@ -11,3 +11,10 @@ def open_offline(page, path):
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
     page.goto(address)
     return trouble
+
+
+def unfold(page):
+    """Returns once the charts in the folds have been drawn."""
+    page.evaluate("""() => Promise.all([...document.querySelectorAll("details:not([open])")].map(
+        fold => new Promise(done => { fold.addEventListener("toggle", done); fold.open = true })
+    ))""")

@@ -51,11 +51,12 @@ def test_the_wheel_and_the_sdist_have_the_translations(environments):
         assert {name for name in wheel.namelist() if name.endswith(".mo")} == compiled != set()
 
 
-def test_an_editable_install_runs_no_npm(source, without_node, tmp_path):
+def test_an_editable_install_and_one_that_skips_the_extension_run_no_npm(source, without_node, tmp_path):
     npm = tmp_path / "programs/npm"
     npm.write_text(f"#!/bin/sh\n: > '{tmp_path}/ran'\nexit 1\n")
     npm.chmod(0o755)
     install(sys.executable, "--target", "target", "--no-deps", "--editable", source, env=without_node)
+    install(sys.executable, "--target", "bare", "--no-deps", source, env={**without_node, "SKIP_JUPYTER_BUILDER": "1"})
     assert (Path("ran").exists(), Path("target", EXTENSION).exists()) == (False, False)
 
     # This npm fails, which must cost only the extension.

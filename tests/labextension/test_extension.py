@@ -9,8 +9,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.axe import serious_faults
 from tests.browser.lab import running_lab
-from tests.core.run.samples import copy_of_sample
+from tests.core.run.samples import RELEASED, copy_of_sample
 from tests.support import MIB, SMALL_MODEL, report, wait_until
 
 SET_UP = f"import os, time\n{SMALL_MODEL}open('kernel', 'w').write(str(os.getpid()));"
@@ -24,6 +25,7 @@ for epoch in range(200):
         time.sleep(0.03)
     if os.path.exists("enough"):
         break"""
+PADDING = "\n" * 200
 EXECUTE = """code => {
     jupyterapp.shell.currentWidget.sessionContext.session.kernel.requestExecute({ code, store_history: false });
 }"""
@@ -112,7 +114,9 @@ def test_a_busy_kernels_run_is_listed_marked_and_opened(installed, page, tmp_pat
 
 def test_the_palette_profiles_a_script_whose_line_is_marked_in_its_file(installed, page, tmp_path):
     (tmp_path / "项目").mkdir()
-    (tmp_path / "项目/训练.py").write_text(f"import os, time\n{SMALL_MODEL}{LEAK}".replace("kept", "缓存"))
+    (tmp_path / "项目/训练.py").write_text(
+        PADDING + f"import os, time\n{SMALL_MODEL}{LEAK}".replace("kept", "缓存") + PADDING
+    )
     keeps = KEEPS.replace("kept", "缓存")
     with installed() as lab:
         lab.create("项目/笔记本.ipynb", "!python 训练.py")
@@ -124,6 +128,7 @@ def test_the_palette_profiles_a_script_whose_line_is_marked_in_its_file(installe
         page.locator(".pm-lab-suspect", has_text="缓存").click(timeout=90_000)
         expect_cursor(page, "项目/训练.py", keeps)
         expect(page.locator(".jp-FileEditor .pm-lab-leak")).to_have_text(keeps)
+        wait_until(lambda: abs(page.locator(".jp-FileEditor .pm-lab-leak").bounding_box()["y"] - 700) < 150)
         (tmp_path / "项目/enough").touch()
         expect(page.locator(".pm-lab-live")).to_have_count(0)
 
@@ -140,6 +145,7 @@ def test_a_near_limit_and_the_kernels_death_are_told_in_chinese_under_a_prefix(i
         lab.command("notebook:run-all-below")
         warning = page.locator(".Toastify__toast", has_text="的内存即将耗尽")
         expect(warning).to_contain_text("训练.ipynb")
+        expect(warning).not_to_have_text(warning.text_content())  # it follows the forecast
 
         (tmp_path / "enough").touch()
         (run,) = tmp_path.glob("paddlemem-runs/*")
@@ -147,12 +153,79 @@ def test_a_near_limit_and_the_kernels_death_are_told_in_chinese_under_a_prefix(i
         os.kill(kernel.pid, signal.SIGKILL)
         page.locator(".jp-Dialog button.jp-mod-accept").click(timeout=90_000)  # Jupyter's own, on the restart
         post_mortem = page.locator(".Toastify__toast", has_text="内存不足")
+        expect(post_mortem).not_to_contain_text("…")
         post_mortem.get_by_text("查看崩溃分析").click(timeout=90_000)
         expect(page.frame_locator(".pm-lab-report iframe").locator(".pm-crash")).to_contain_text("内存不足")
         expect(warning).to_have_count(0)
+        expect(page.locator(".jp-Notebook .pm-crash")).to_contain_text("内存不足")
         lab.command("paddlemem:show-runs")
         expect(page.locator(".pm-lab-panel")).to_contain_text("内存分析记录")
         expect(page.locator(".pm-lab-badge[data-state=crash]").first).to_contain_text("内存不足")
+
+
+def test_a_death_while_the_page_was_closed_is_shown_in_its_cell_and_told_once(installed, page, tmp_path):
+    with installed() as lab:
+        kernel = set_up(lab, "long.ipynb", "%load_ext paddlemem", f"%%paddlemem -o run\n{LEAK}")
+        lab.command("notebook:run-all-below")
+        expect(page.locator(".jp-Notebook .pm-verdict")).to_be_visible()
+        lab.save()
+        page.goto("about:blank")
+        os.kill(kernel.pid, signal.SIGKILL)
+        wait_until((tmp_path / "run/report.html").exists)
+
+        for notifications in (1, 0):
+            lab.open("long.ipynb")
+            expect(page.locator(".jp-Notebook .pm-crash")).to_have_count(1)
+            expect(page.locator(".jp-Notebook")).not_to_contain_text("If this stops changing")
+            expect(page.locator(".jp-Notebook .pm-chart img")).to_be_visible()
+            expect(page.locator(".pm-lab-status .pm-lab-badge[data-state=crash]")).to_be_visible()
+            expect(page.get_by_text("Open post-mortem")).to_have_count(notifications)
+            wait_until((tmp_path / "run/.seen").exists)
+            lab.save()
+
+
+def test_runs_are_searched_named_compared_and_deleted_in_an_accessible_panel(installed, page, tmp_path):
+    for start, name in enumerate(("finished", "advice", "killed")):
+        copy_of_sample(tmp_path / name, RELEASED[name], name=name, started_unix_s=1e9 + start)
+    with installed() as lab:
+        page.goto(f"{lab.server.url}lab?token={lab.server.token}")
+        page.locator(".lm-TabBar-tab[data-id=paddlemem-runs]").click()
+        panel, dialog = page.locator(".pm-lab-panel"), page.locator(".jp-Dialog")
+        expect(panel.locator(".pm-lab-chart")).to_have_count(3)
+        size_bytes = sum(file.stat().st_size for file in tmp_path.glob("[!.]*/*"))
+        expect(panel.locator(".pm-lab-disk")).to_have_text(f"{size_bytes / 1024:.0f} KiB on disk")
+
+        panel.get_by_role("searchbox").fill("out of ram")
+        expect(panel.locator(".pm-lab-name")).to_have_text(["killed"])
+        panel.get_by_role("button", name="Rename").click()
+        dialog.get_by_role("textbox").fill("第一次")
+        dialog.get_by_role("button", name="Rename").click()
+        panel.get_by_role("searchbox").fill("")
+        expect(panel.locator(".pm-lab-name")).to_have_text(["第一次", "advice", "finished"])
+        assert report(tmp_path / "killed")["name"] == "第一次"
+
+        panel.get_by_label("第一次").check()
+        expect(panel.get_by_role("button", name="Compare")).to_be_disabled()
+        panel.get_by_label("finished").check()
+        assert serious_faults(page, ".pm-lab-panel") == []
+        panel.get_by_role("button", name="Compare").click()
+        expect(page.frame_locator(".pm-lab-report iframe").locator("h1")).to_contain_text("finished → 第一次")
+
+        (tmp_path / "finished/best.pdparams").touch()
+        for answer in ("Cancel", "Delete"):
+            assert (tmp_path / "killed").exists()
+            panel.get_by_role("button", name="Delete").click()
+            expect(dialog.locator("li")).to_have_text(["finished", "killed"])
+            dialog.get_by_role("button", name=answer).click()
+        expect(dialog).to_contain_text("best.pdparams")
+        dialog.get_by_role("button", name="Close").first.click()
+        expect(panel.locator(".pm-lab-name")).to_have_text(["advice", "finished"])
+        assert not (tmp_path / "killed").exists()
+
+        lab.command("apputils:change-theme", theme="JupyterLab Dark")
+        expect(page.locator("body[data-jp-theme-light=false]")).to_be_attached()
+        expect(page.locator("#jupyterlab-splash")).to_have_count(0)
+        assert serious_faults(page, ".pm-lab-panel") == []
 
 
 def test_nothing_in_a_run_folder_runs_script_with_the_servers_rights(installed, page, tmp_path):

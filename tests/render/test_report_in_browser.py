@@ -1,13 +1,16 @@
 import dataclasses
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
+from paddlemem import cli
 from paddlemem.core.run.records import CellMark
 from paddlemem.render.report import render_report
 from tests.analysis.made_up import leaking_run
-from tests.browser.offline import open_offline
-from tests.core.run.samples import SAMPLE
+from tests.browser.axe import serious_faults
+from tests.browser.offline import open_offline, unfold
+from tests.core.run.samples import RELEASED, SAMPLE
 from tests.support import PADDLEMEM, succeed
 
 
@@ -16,6 +19,7 @@ def test_the_report_works_with_the_network_blocked(page):
     trouble = open_offline(page, "report.html")
 
     expect(page.locator(".pm-verdict")).to_contain_text("Leaking")
+    unfold(page)
     expect(page.locator(".stack").first).to_contain_text("kept.append(np.ones(2**18))")
     expect(page.locator(".facts")).to_contain_text("paddle")
     for flame in ("#survivors", "#peak"):
@@ -33,9 +37,10 @@ def test_the_users_text_stays_text(page):
     Path("report.html").write_text(render_report([run], "en", share=False), encoding="utf-8")
     trouble = open_offline(page, "report.html")
 
+    unfold(page)
     for place in ("h1", ".pm-suspects", ".stack", "#survivors", "#timeline"):
         expect(page.locator(place)).to_contain_text(hostile)
-    assert page.locator("img, a[href], svg a").count() == 0
+    assert page.locator("img[src=x], a[href], svg a").count() == 0
     assert trouble == []
 
 
@@ -46,3 +51,46 @@ def test_the_report_has_its_chart_without_scripts(browser):
         page.goto(Path("report.html").resolve().as_uri())
         expect(page.locator("#timeline img")).to_be_visible()
         expect(page.locator(".pm-verdict")).to_contain_text("内存泄漏")
+
+
+@pytest.mark.parametrize(
+    ("words", "lang", "scheme"),
+    [
+        (["report", RELEASED["killed"]], "en", "light"),
+        (["report", RELEASED["advice"], "--fit", "32M"], "zh", "dark"),
+        (["report", RELEASED["gpu"]], "en", "dark"),
+        (["diff", RELEASED["finished"], RELEASED["killed"]], "zh", "light"),
+    ],
+)
+def test_a_page_fits_a_phone_and_is_accessible(page, words, lang, scheme):
+    assert cli.main([*map(str, words), "--html", "page.html", "--lang", lang]) == 0
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.emulate_media(color_scheme=scheme)
+    trouble = open_offline(page, "page.html")
+    expect(page.locator(".pm-verdict")).to_be_in_viewport(ratio=1)
+    unfold(page)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert serious_faults(page) == []
+    assert trouble == []
+
+
+def test_long_names_wrap_on_a_phone_and_the_fix_is_on_the_first_screen(page):
+    run = leaking_run(file=f"/tmp/{'folder' * 12}/train.py", source="x" * 200)
+    Path("report.html").write_text(render_report([run], "en", share=False), encoding="utf-8")
+    page.set_viewport_size({"width": 390, "height": 844})
+    open_offline(page, "report.html")
+    expect(page.get_by_text("Fix:")).to_be_in_viewport(ratio=1)
+    unfold(page)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_printing_unfolds_the_report_and_folds_it_again(page):
+    assert cli.main(["report", str(SAMPLE), "--html", "report.html"]) == 0
+    open_offline(page, "report.html")
+    page.evaluate(
+        "addEventListener('beforeprint', () => folded = document.querySelectorAll('details:not([open])').length)"
+    )
+    page.pdf()
+    assert page.evaluate("folded") == 0
+    expect(page.locator("#survivors")).to_contain_text("train.py:11")
+    expect(page.locator("details[open]")).to_have_count(0)

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.offline import open_offline
+from tests.browser.offline import open_offline, unfold
 from tests.device.model import MODEL, TRAIN
 from tests.support import MIB, PADDLEMEM, execute, profile_script, write_script
 
@@ -54,6 +54,7 @@ def test_in_the_report(page):
     counter = "print(paddle.base.core.host_memory_stat_peak_value('Allocated', 0))"
     found = profile_script(CODE.replace('"stage1"', repr(hostile)) + TRAIN + counter)
     trouble = open_offline(page, "run/report.html")
+    unfold(page)
 
     for part in (".pm-op-table", ".pm-layer-chart", ".pm-layers", ".pm-alive"):
         expect(page.locator(part)).to_contain_text(hostile)
@@ -79,6 +80,7 @@ def test_a_step_that_failed_is_shown_up_to_the_request(page):
     code = CODE.replace("return paddle.tanh(hidden)", "return paddle.tanh(hidden) + paddle.ones([2**20, 2**20])")
     assert execute(*PADDLEMEM, "run", "-o", "run", write_script(code + TRAIN)).returncode
     assert open_offline(page, "run/report.html") == []
+    unfold(page)
     expect(page.locator(".pm-band-chart")).to_contain_text("4 TiB could not be allocated")
 
 
@@ -88,5 +90,6 @@ def test_small_blocks_are_merged_and_still_add_up(page):
     )
     found = profile_script("import functools\n" + code + "for _ in range(3): train_step(2)")
     assert open_offline(page, "run/report.html") == []
+    unfold(page)
     expect(page.locator(".pm-alive")).to_contain_text("small blocks, merged")
     assert alive_bytes(page) == found["step_peaks"][0]["allocated_bytes"]

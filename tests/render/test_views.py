@@ -7,9 +7,11 @@ from paddlemem.core.i18n import LANGUAGES, Translator
 from paddlemem.core.run.reader import Run
 from paddlemem.core.run.records import CellMark, Ending, Note, PhaseSpan
 from paddlemem.render.cell_output import render_cell_output
+from paddlemem.render.panel import summarise
 from paddlemem.render.report import render_report
 from paddlemem.render.terminal import render_whole
 from paddlemem.render.words import units
+from paddlemem.render.words.run import put_into_words
 from tests.analysis.made_up import MANIFEST, leaking_run, made_up_run
 from tests.support import MIB
 
@@ -38,19 +40,27 @@ def test_the_verdict_is_one_plain_statement_in_each_language():
 )
 def test_every_kind_of_run_renders_everywhere(run, lang):
     findings = analyse(run)
-    headline = render_cell_output(findings, lang, None).headline
-    assert headline in render_report([run], lang, share=False)
-    assert headline in render_whole(findings, Translator(lang))
+    words = put_into_words(findings, Translator(lang))
+    first = words.lead if words.has_verdict else words.crash.why
+    assert first in render_cell_output(findings, lang, None).head_html
+    assert first in render_report([run], lang, share=False)
+    assert first in render_whole(findings, Translator(lang))
 
 
-def test_a_shared_report_has_no_source_home_path_or_argument():
-    run = leaking_run(file="/home/ada/elsewhere/tool.py", source="password = 'hunter2'")
-    run.notes.append(Note(0, "lines_failed", "OSError: /home/ada/x"))
-    private, shared = (render_report([run], "en", share) for share in (False, True))
-    for secret in ("/home/ada", "hunter2", "--key=secret"):
-        assert secret in private
-        assert secret not in shared
-    assert "tool.py:21" in shared
+def test_the_answer_stands_above_the_chart_and_a_near_forecast_is_flagged_while_it_may_yet_be_a_cache():
+    head = render_cell_output(analyse(leaking_run()), "en", None).head_html
+    parts = (
+        "Leaking 1 MiB per step",
+        "would be reached",
+        "100% of the growth",
+        "train.py:21",
+        "kept()",
+        "Fix:",
+        "<img",
+    )
+    assert sorted(parts, key=head.index) == list(parts)
+    summary = summarise(analyse(made_up_run(lambda step: step * MIB, is_over=False)))["en"]
+    assert (summary.state, summary.is_near_limit) == ("growing", True)
 
 
 def test_the_terminal_shows_markup_and_escapes_as_text():

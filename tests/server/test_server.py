@@ -1,13 +1,21 @@
 """The server extension's routes, on a real server under a URL prefix."""
 
+import json
 import os
 import shutil
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from paddlemem.analysis.analyse import analyse
+from paddlemem.core.run.codec import to_json
+from paddlemem.core.run.folder import RunFolder
+from paddlemem.core.run.owner import this_process
+from paddlemem.core.run.reader import read_run
+from paddlemem.render.panel import summarise
 from tests.core.run.samples import copy_of_sample
 from tests.jupyter_server import running_server
 from tests.support import wait_until
@@ -67,6 +75,52 @@ def test_nothing_outside_the_root_and_no_link_or_pipe_is_read(server, path):
     assert status in (400, 404)
     assert SECRET not in body
     assert path not in server.runs()
+    for route, query in (("diff", {"before": path, "after": path}), ("cell", {"path": path})):
+        assert server.get(f"paddlemem/{route}", **query)[0] in (400, 404)
+    before = sorted(map(str, server.folder.parent.glob("*/*")))
+    for method in ("DELETE", "PATCH"):
+        assert server.get("paddlemem/run", method, path=path)[0] in (400, 409)
+    assert sorted(map(str, server.folder.parent.glob("*/*"))) == before
+
+
+def test_only_a_finished_run_with_nothing_else_in_it_is_deleted_and_only_with_the_token(server):
+    folder = copy_of_sample(server.folder / "doomed", owner=this_process(), started_unix_s=time.time())
+
+    def delete(**query):
+        status, _, body = server.get("paddlemem/run", "DELETE", **{"path": "doomed", **query})
+        assert (folder / "run.json").exists() == (status != 200)
+        return body
+
+    (server.folder / "alias").symlink_to(folder)
+    assert "link" in delete(path="alias")
+    assert "Forbidden" in delete(token="")
+    (folder / "scratch").mkdir()
+    assert "still being recorded" in delete()
+    (folder / "scratch").rmdir()
+    for name in ("model.pdparams", "captures/notes.txt", "results.jsonl"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).touch()
+        assert name in delete()
+        (folder / name).unlink()
+    delete()
+    assert not folder.exists()
+
+
+def test_a_renamed_run_keeps_all_else_and_is_found_among_more_than_are_listed(server):
+    folder = copy_of_sample(server.folder / "many/oldest", started_unix_s=1.0, from_a_later_release=7)
+    before = json.loads((folder / "run.json").read_text())
+    assert server.get("paddlemem/run", "PATCH", path="many/oldest", name=" ")[0] == 409
+    assert server.get("paddlemem/run", "PATCH", path="many/oldest", name="基线 <b>")[0] == 200
+    assert json.loads((folder / "run.json").read_text()) == {**before, "name": "基线 <b>", "is_named": True}
+    summaries = to_json(summarise(analyse(read_run(RunFolder.open(folder)))))
+    for number in range(100):
+        (copy_of_sample(server.folder / f"many/{number}") / "summary.json").write_text(summaries)
+    try:
+        wait_until(lambda: len(server.runs()) == 100)
+        assert "many/oldest" not in server.runs()
+        assert [path for path, run in server.runs(search="<B> 基线").items() if run["matches"]] == ["many/oldest"]
+    finally:
+        shutil.rmtree(server.folder / "many")
 
 
 def test_a_folders_own_page_is_never_served(server):

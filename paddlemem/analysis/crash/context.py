@@ -13,6 +13,8 @@ from paddlemem.crashlog.diagnose import HUGE_SHARE
 from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Request
 from paddlemem.crashlog.frames import phase_in
 
+_MAKING_WEIGHTS = ("create_parameter", "_add_accumulator")
+
 
 def with_context(
     found: Diagnosis,
@@ -39,10 +41,10 @@ def with_context(
         file=line.file if line else None,
         line=line.line if line else None,
     )
-    if found.reason == reasons.PLUG_IN_FAILED and device and device.reserved_bytes >= (device.capacity_bytes or 0) / 2:
-        found = replace(found, reason=reasons.DEVICE_FULL, is_certain=True)
     if found.cause in ("device-oom", "device-occupied"):
-        found = _on_its_gpu(found, facts, device, run, findings)
+        found = _on_its_device(found, facts, device, run, findings)
+    if found.reason == reasons.DEVICE_FULL and any(frame.function in _MAKING_WEIGHTS for frame in frames):
+        found = replace(found, reason=reasons.MODEL_TOO_LARGE)
     return replace(found, facts=facts, growth=None, request=_request(found, facts, device, findings))
 
 
@@ -58,16 +60,22 @@ def _device(found: Diagnosis, findings: Findings) -> DeviceUse | None:
     return max(devices, key=lambda device: device.highest_bytes, default=None) if "device" in found.cause else None
 
 
-def _on_its_gpu(found: Diagnosis, facts: Facts, device: DeviceUse | None, run: Run, findings: Findings) -> Diagnosis:
-    """A log can only guess whether others held the GPU."""
+def _on_its_device(found: Diagnosis, facts: Facts, device: DeviceUse | None, run: Run, findings: Findings) -> Diagnosis:
+    """A log can only guess who held it. Here others are blamed if they were seen, or if the run held too little."""
     total_bytes = (device and device.gpu and device.gpu.total_bytes) or 0
     others_bytes = (device and device.rest_bytes) or 0
     if (total_bytes and others_bytes > thresholds.CONTENDED_SHARE * total_bytes) or (
         device is None and findings.contentions
     ):
         return replace(found, reason=reasons.DEVICE_SHARED, cause="device-occupied", is_certain=True)
-    if found.reason == reasons.DEVICE_TAKEN and (run.gpus or facts.last_step):
-        return replace(found, reason=reasons.DEVICE_FULL, cause="device-oom", is_certain=True)
+    own_bytes = device.reserved_bytes + (facts.requested_bytes or 0) if device else 0
+    whole_bytes = found.device_bytes or (device and device.capacity_bytes) or 0
+    is_own = own_bytes > thresholds.CONTENDED_SHARE * whole_bytes
+    if found.reason == reasons.DEVICE_TAKEN and (is_own or run.gpus or facts.last_step):
+        is_certain = bool(whole_bytes or run.gpus or facts.last_step)
+        return replace(found, reason=reasons.DEVICE_FULL, cause="device-oom", is_certain=is_certain)
+    if found.reason == reasons.PLUG_IN_FAILED and is_own:
+        return replace(found, reason=reasons.DEVICE_FULL, is_certain=True)
     return found
 
 

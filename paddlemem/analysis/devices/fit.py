@@ -47,7 +47,7 @@ class _Room:
         return True if is_sure and self.is_sure and self.margin * peak_bytes <= self.size_bytes else None
 
 
-def fit_of(run: Run, traced: Traced, failed_bytes: int | None) -> Fit:
+def fit_of(run: Run, traced: Traced, failed_bytes: int | None, failed_on_weights: bool = False) -> Fit:
     """`failed_bytes` is given if memory ran out: the size of the request, or 0."""
     step, window = traced.step, traced.step.window
     target_bytes, room = _room(run, traced)
@@ -56,14 +56,15 @@ def fit_of(run: Run, traced: Traced, failed_bytes: int | None) -> Fit:
     parameters_bytes, state_bytes = what_if.labelled_bytes(step, "parameters"), what_if.state_bytes(step)
     fixed_bytes = parameters_bytes + what_if.gradient_bytes(step) + state_bytes
     fixed_bytes = parameters_bytes if window.is_evaluation else fixed_bytes
-    is_hopeless = room.size_bytes is not None and fixed_bytes > room.size_bytes + room.hoped_bytes
     has_failed_here = failed_bytes is not None and run.manifest.fit_bytes is None
+    is_hopeless = room.size_bytes is not None and fixed_bytes > room.size_bytes + room.hoped_bytes
+    is_hopeless |= has_failed_here and failed_on_weights
     if has_failed_here:  # so what it had before was too much, whatever the figures say
         room = replace(room, margin=max(room.margin, thresholds.FIT_MARGIN * (room.size_bytes or 0) / before_bytes))
     if window.is_whole and not window.obstacle:
         changes = list(_of_whole_step(traced, room, before_bytes, is_hopeless))
     else:
-        changes = list(_of_unfinished_step(step, room, fixed_bytes, failed_bytes))
+        changes = [] if is_hopeless else list(_of_unfinished_step(step, room, fixed_bytes, failed_bytes))
     changes += _fewer_workers(run, window.place, target_bytes)
     least = 1 - thresholds.WORTH_CHANGING_SHARE
     changes = [each for each in changes if each.peak_bytes is None or each.peak_bytes <= least * each.before_bytes]

@@ -96,6 +96,11 @@ class RunFolder:
         return self.path / "summary.json"
 
     @property
+    def death_seen(self) -> Path:
+        """Its presence tells that JupyterLab has shown how the run died."""
+        return self.path / ".seen"
+
+    @property
     def captures(self) -> Path:
         return self.path / "captures"
 
@@ -228,6 +233,15 @@ class Journal:
     def write(self, record: Record) -> bool:
         self.add(record)
         return self.flush()
+
+
+def size_of(folder: Path) -> int:
+    total_bytes = 0
+    for inner, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):  # a run in progress replaces its files
+                total_bytes += os.lstat(os.path.join(inner, name)).st_size
+    return total_bytes
 
 
 def _is_cut(manifest: bytes) -> bool:

@@ -45,6 +45,7 @@ class Manifest(RecordedOptions):
     attached_pids: tuple[int, ...] = ()  # those of its processes that a probe was then put into
     fit_bytes: int | None = None
     visualdl: str | None = None  # the folder that the monitor writes VisualDL's log under
+    is_named: bool = False  # by the user, and not after the program
 
 
 @dataclass(frozen=True)
@@ -330,6 +331,7 @@ class OpWindow(Record, tag="OpWindow"):
     suite: str | None = None  # the package whose trainer is running
     trained_share: float = 1.0  # of the parameters' bytes
     has_other_inputs: bool = False  # a later call of a model had another first dimension than the batch
+    computed_names: tuple[str, ...] = ()  # the parts of `layers` that the code does not spell
 
 
 @dataclass(frozen=True)
@@ -371,6 +373,7 @@ class Holder(Record, tag="Holder"):
     bound: int | None  # in items
     is_emptied: bool  # by the loop that fills it
     store_sites: Annotated[tuple[StoreSite, ...], StoredAs("keepers")]
+    computed_names: tuple[str, ...] = ()  # those in `path` that the code does not spell, as after `setattr`
 
 
 @dataclass(frozen=True)

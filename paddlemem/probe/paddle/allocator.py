@@ -55,6 +55,9 @@ class Allocator:
         counters = [(i, self._read_device("Allocated", i), self._read_device("Reserved", i)) for i in self._places]
         return tuple(DeviceCounters(i, now, reserved, max(highest.get(i, 0), now)) for i, now, reserved in counters)
 
+    def search_soon(self) -> None:
+        self._next_search = 0.0
+
     def track_spikes(self) -> None:
         """Paddle's own peak counter shows a spike that sets a new peak, however short it was."""
         total_bytes = 0 if self._places else self._read_host()

@@ -77,7 +77,13 @@ def _level_figure(peak: StepPeak, say: Translator, most_ops: int) -> Figure:
         "barmode": "overlay",
         "hovermode": "x",
         "legend": {"orientation": "h", "x": 0, "y": -0.14, "yanchor": "top"},
-        "xaxis": {**AXIS, "rangemode": "normal", "tickprefix": "#", "showgrid": False},
+        "xaxis": {
+            **AXIS,
+            "rangemode": "normal",
+            "tickprefix": "#",
+            "showgrid": False,
+            "nticks": min(len(peak.ops), 10),
+        },
         "yaxis": {**AXIS, "ticksuffix": f" {unit}", "gridcolor": style.GRID, "zerolinecolor": style.GRID},
         "annotations": [{**label, **arrow, **at}],
     }
@@ -137,6 +143,7 @@ def _table(peak: StepPeak, say: Translator, most_ops: int) -> dict[str, Any]:
         for n, op in sorted(by_weight[:most_ops], key=lambda row: row[0])
     ]
     return {
+        "title": step_title(peak, say),
         "headings": ["#", *map(say, _COLUMNS)],
         "rows": rows,
         "first_size": 5,

@@ -8,7 +8,7 @@ from paddlemem.core.i18n import N_, Translator
 from paddlemem.render.words import units
 
 # Mid-tones, which read on white and on black: an image cannot ask the page for its theme.
-TEXT = "#808a96"
+TEXT = "#757e8a"
 GRID = "rgba(128,138,150,0.22)"
 LIMIT = "#e5484d"
 SPAN_COLOURS = {"evaluation": "#e0a100", "checkpoint": "#12a594"}

@@ -1,7 +1,7 @@
 """A comparison put into words, once, for the page, the notebook and the terminal to lay out."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from paddlemem.analysis.comparison import Comparison, SizeChange, StepChange, SuspectChange
@@ -11,8 +11,7 @@ from paddlemem.render.words import units
 from paddlemem.render.words.names import phase_name, use_name
 from paddlemem.render.words.run import put_into_words
 from paddlemem.render.words.sections import Section, Table
-from paddlemem.render.words.suspects import suspect_row
-from paddlemem.render.words.verdict import headline
+from paddlemem.render.words.suspects import Row, suspect_row
 
 _MOST_ROWS = 6
 _BADGES = {
@@ -49,17 +48,31 @@ _CAVEATS = {
 
 
 @dataclass(frozen=True)
+class ChangedRow:
+    change: str
+    label: str
+    row: Row  # as it last was, with both rates
+
+
+@dataclass(frozen=True)
 class ComparisonWords:
     state: str
     badge: str
-    headline: str
+    headline: str  # stands by itself
+    lead: str  # these two stand above the suspects
+    detail: str
     runs: tuple[tuple[str, str, str], ...]  # which run, its name, and its verdict
+    suspects: tuple[ChangedRow, ...]
     sections: tuple[Section, ...]
 
 
 def comparison_words(comparison: Comparison, say: Translator) -> ComparisonWords:
     runs = zip((say("Before"), say("After")), comparison.folders, (comparison.before, comparison.after), strict=True)
-    sections = [_suspects(comparison.suspects, say)] if comparison.suspects else []
+    suspects, sections = tuple(_changed_row(change, say) for change in comparison.suspects), []
+    lead, caveats = (
+        say(_OUTCOMES[comparison.outcome]),
+        dict.fromkeys(say(_CAVEATS[each]) for each in comparison.caveats),
+    )
     if comparison.peaks:
         names = [say("Peak RAM (PSS)") if peak.key == "host" else peak.key for peak in comparison.peaks]
         rows = [*zip(names, comparison.peaks, strict=True)]
@@ -68,41 +81,41 @@ def comparison_words(comparison: Comparison, say: Translator) -> ComparisonWords
     return ComparisonWords(
         comparison.outcome,
         say(_BADGES[comparison.outcome]),
-        _headline(comparison, say),
+        say.join(lead, *_lists(suspects, say), *caveats),
+        lead,
+        say.join(*caveats, *(_peak_sentence(peak, say) for peak in comparison.peaks)),
         tuple((which, folder, _verdict(run, say)) for which, folder, run in runs),
+        suspects,
         (*sections, *(_step(step, say) for step in comparison.steps)),
     )
 
 
-def _headline(comparison: Comparison, say: Translator) -> str:
+def _lists(suspects: Iterable[ChangedRow], say: Translator) -> list[str]:
     names: dict[str, list[str]] = {}
-    for change in comparison.suspects:
-        names.setdefault(change.change, []).append(_name(change, say))
-    listed = [say(_LISTS[change], names=say.commas(its)) for change, its in names.items()]
-    caveats = dict.fromkeys(say(_CAVEATS[caveat]) for caveat in comparison.caveats)
-    return say.join(say(_OUTCOMES[comparison.outcome]), *listed, *caveats)
+    for each in suspects:
+        names.setdefault(each.change, []).append(each.row.name)
+    return [say(_LISTS[change], names=say.commas(its)) for change, its in names.items()]
+
+
+def _peak_sentence(peak: SizeChange[str], say: Translator) -> str:
+    before, after = units.size(peak.before_bytes), units.size(peak.after_bytes)
+    memory = say("RAM") if peak.key == "host" else peak.key
+    if before == after:
+        return say("The peak of {memory} was {size} in both.", memory=memory, size=after)
+    return say("The peak of {memory} went from {before} to {after}.", memory=memory, before=before, after=after)
 
 
 def _verdict(run: Findings, say: Translator) -> str:
-    crash = put_into_words(run, say).crash
-    return say.join(crash.why if crash else None, headline(run, say))
+    words = put_into_words(run, say)
+    return say.join(words.crash.why if words.crash else None, words.lead if words.has_verdict else words.aside)
 
 
-def _name(change: SuspectChange, say: Translator) -> str:
-    row = next(suspect_row(suspect, say) for suspect in (change.after, change.before) if suspect)
-    return row.holder or (row.place if row.is_place_code else row.where)
-
-
-def _suspects(changes: Iterable[SuspectChange], say: Translator) -> Section:
-    rows = []
-    for change in changes:
-        old, new = (suspect_row(suspect, say) if suspect else None for suspect in (change.before, change.after))
-        latest = next(filter(None, (new, old)))
-        at, source = (latest.kept_at, latest.kept_source) if latest.kept_at else (latest.place, latest.source)
-        rates = (row.rate if row else "–" for row in (old, new))
-        rows.append((say(_CHANGES[change.change]), _name(change, say), *rates, f"{at}  {source or ''}".strip()))
-    headings = ("", say("Held by"), say("Before"), say("After"), say("Line"))
-    return Section(say("Suspects"), (), (Table("pm-changes", headings, tuple(rows), (4,)),))
+def _changed_row(change: SuspectChange, say: Translator) -> ChangedRow:
+    old, new = (suspect_row(suspect, say) if suspect else None for suspect in (change.before, change.after))
+    latest = next(filter(None, (new, old)))
+    rate = f"{old.rate} → {new.rate}" if old and new else latest.rate if new else say("was {rate}", rate=latest.rate)
+    row = replace(latest, rate=rate, advice=latest.advice if new else "", lines=latest.lines[: None if new else 1])
+    return ChangedRow(change.change, say(_CHANGES[change.change]), row)
 
 
 def _step(step: StepChange, say: Translator) -> Section:

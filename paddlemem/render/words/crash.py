@@ -15,6 +15,7 @@ from paddlemem.render.words.names import phase_name, place
 _MOST_NAMED = 8
 _MOST_FILES = 2
 _NOTICED_LATE = ("heap-corruption", "illegal-device-access", "hung")
+_OWN_NEXT_STEP = (reasons.GUARD, reasons.MODEL_TOO_LARGE)
 # What is said of the allocation that failed, and the next step.
 _REQUESTS = {
     "huge": (
@@ -57,9 +58,11 @@ class Crash:
     next_step: str
     stacks: tuple[Stack, ...]
     leftovers: str = ""
+    needs_its_quote: bool = False  # the cause's sentence does not say what the error was
+    lines: str = ""  # of code, for the next step
 
 
-def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: str = "") -> Crash:
+def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: tuple[str, str] = ("", "")) -> Crash:
     cause, growth = say(CAUSE_TITLES[found.cause]), found.growth
     is_unsure = not found.is_certain and found.cause not in ("none", "other-crash")
     about_request, step_for_request = _REQUESTS[found.request] if found.request else ("", "")
@@ -72,8 +75,9 @@ def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: str =
         grown = say("The log's {name} rose steadily from {first} to {last}.", name=growth.name, first=first, last=last)
     # `--guard` leaves something more urgent to do.
     has_own_step = found.request in (None, "late") or found.reason == reasons.GUARD
-    if remedy and found.request in (None, "huge") and found.reason != reasons.GUARD:
-        next_step = say.join(remedy, say(step_for_request))
+    is_remedied = remedy[0] and found.request in (None, "huge") and found.reason not in _OWN_NEXT_STEP
+    if is_remedied:
+        next_step = say.join(remedy[0], say(step_for_request))
     else:
         next_step = say.join(say(found.reason.next_step) if has_own_step else None, say(step_for_request))
     badge = say("{cause}, likely", cause=cause) if is_unsure else cause
@@ -85,10 +89,14 @@ def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: str =
         quotes=tuple(quote.text if quote.line is None else f"{quote.line}: {quote.text}" for quote in found.quotes),
         next_step=next_step and say("Next: {step}", step=next_step),
         stacks=(Stack(say("C++ stack, innermost first"), found.native_frames, True),) if found.native_frames else (),
+        needs_its_quote=found.cause in ("data-error", "other-crash", "hung"),
+        lines=remedy[1] if is_remedied else "",
     )
 
 
-def explain_post_mortem(post_mortem: PostMortem, suspects: tuple[Suspect, ...], remedy: str, say: Translator) -> Crash:
+def explain_post_mortem(
+    post_mortem: PostMortem, suspects: tuple[Suspect, ...], remedy: tuple[str, str], say: Translator
+) -> Crash:
     on_device = post_mortem.diagnosis.cause == "device-oom"
     leak = next((_name(suspect) for suspect in suspects if (suspect.memory == "device") == on_device), "")
     crash = explain_log(post_mortem.diagnosis, say, leak, remedy)
@@ -151,7 +159,7 @@ def _leftovers(leftovers: Leftovers, folder: str, say: Translator) -> str:
         say("Files were left in /dev/shm ({size}): {names}.", size=size, names=_some(names, _MOST_FILES, say))
         if names
         else None,
-        say("To remove just these: {command}", command=shlex.join(["paddlemem", "clean", folder])),
+        say("To remove just these: {command}", command=shlex.join(["paddlemem", "clean", folder or "DIR"])),
     )
 
 

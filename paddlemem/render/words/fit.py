@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from paddlemem.analysis.findings import Change, Fit
+from paddlemem.analysis.thresholds import ADVICE_BYTES
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.render.words import units
 from paddlemem.render.words.names import place
@@ -52,7 +53,7 @@ class FitWording:
 
 
 def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
-    if not (fit.changes or fit.is_pressing):
+    if not (fit.is_pressing or any(change.before_bytes >= ADVICE_BYTES for change in fit.changes)):
         return None
     memory = say("RAM") if fit.place == "cpu" else fit.place
     title = say("What would lower the peak of {memory}", memory=memory)
@@ -61,7 +62,7 @@ def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
         title = say("What would make it fit in {size} of {memory}", size=size, memory=memory)
     sentences = [
         say("As it is, it should fit in {size}.", size=size) if fit.fits and fit.is_pressing else None,
-        _no_batch_fits(fit, say) if fit.is_hopeless else None,
+        _no_batch_fits(fit, say) if fit.is_hopeless and not fit.is_for_failure else None,
         say("Each peak is an estimate from the traced step, for that change alone.")
         if any(change.peak_bytes for change in fit.changes)
         else None,
@@ -74,6 +75,8 @@ def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
         *(say(_GAPS[gap]) for gap in fit.gaps),
     ]
     rows = tuple(_row(change, fit, say) for change in fit.changes)
+    if fit.is_for_failure and not rows:  # the crash's next step says it all
+        return None
     return FitWording(title, tuple(filter(None, sentences)), rows, fit.is_pressing)
 
 
@@ -93,11 +96,13 @@ def _no_batch_fits(fit: Fit, say: Translator) -> str:
     )
 
 
-def first_remedy(fit: Fit | None, say: Translator) -> str:
-    """For a run that ran out of memory, in a step like the traced one."""
+def first_remedy(fit: Fit | None, say: Translator) -> tuple[str, str]:
+    """A sentence and its lines, for a run that ran out of memory in a step like the traced one."""
     if not (fit and fit.is_for_failure) or "higher" in fit.gaps:
-        return ""
-    return next((change_sentence(each, fit, say) for each in fit.changes if each.fits is not False), "")
+        return "", ""
+    if change := next((each for each in fit.changes if each.fits is not False), None):
+        return change_sentence(change, fit, say), lines_for(change, fit)
+    return _no_batch_fits(fit, say) if fit.is_hopeless else "", ""
 
 
 def change_sentence(change: Change, fit: Fit, say: Translator) -> str:
@@ -125,11 +130,14 @@ def change_sentence(change: Change, fit: Fit, say: Translator) -> str:
 
 
 def _row(change: Change, fit: Fit, say: Translator) -> ChangeRow:
-    peak = say("unknown")
+    peak = ""
     if change.peak_bytes:
         sizes = {"before": units.size(change.before_bytes), "after": units.size(change.peak_bytes)}
-        sentence = {"host": N_("all RAM: {before} → {after}"), "cpu": N_("tensors: {before} → {after}")}
-        peak = say(sentence.get(change.place, "{before} → {after}"), **sizes)
+        sentence = {
+            "host": N_("Estimated peak of all RAM: {before} → {after}"),
+            "cpu": N_("Estimated peak of tensors: {before} → {after}"),
+        }
+        peak = say(sentence.get(change.place, N_("Estimated peak: {before} → {after}")), **sizes)
     has_target = fit.target_bytes and not fit.fits and (change.place != "host" or fit.place == "cpu")
     fits = say(_FITS[change.fits]) if has_target and fit.is_pressing else ""
     return ChangeRow(peak, fits, change_sentence(change, fit, say), lines_for(change, fit))

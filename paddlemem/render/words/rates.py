@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from paddlemem.analysis.findings import Amount, Findings, Rise, without_bounded
+from paddlemem.analysis.findings import Amount, Findings, Rise, Suspect, without_bounded
 from paddlemem.core.i18n import N_, Translator
+from paddlemem.core.thresholds import ERROR_SHARE
 from paddlemem.render.words import units
 from paddlemem.render.words.names import place
 
@@ -11,7 +12,7 @@ _MOST_NAMED = 2
 # Rates are shown with two or three digits, so a smaller part would not change the sum.
 _ROUNDING_SHARE = 0.01
 _OTHER = N_("{size} has other causes")
-_OTHER_ROWS = N_("{size} is in the other rows")
+_OTHER_ROWS = N_("{size} is in the other suspects")
 _BOUNDED = N_("{size} fills something that has a bound")
 _PARTS = {
     "overhead": N_("{size} is allocator overhead"),
@@ -37,6 +38,30 @@ def headline_amount(findings: Findings, rise: Rise) -> Amount:
     on_device = rise.memory == "device"
     bounded = (row for row in findings.bounded if (row.memory == "device") == on_device)
     return without_bounded(rise.amount, bounded, () if on_device else findings.remainders)
+
+
+def share_of_growth(findings: Findings, suspect: Suspect, say: Translator) -> str:
+    share = 0 if suspect.rerun else _share(findings, suspect.amount, suspect.memory)
+    return say("{share} of the growth", share=f"{share:.0%}") if share else ""
+
+
+def overhead_sentence(findings: Findings, say: Translator) -> str:
+    """Without it, a suspect that is the whole leak would seem to be only a part."""
+    share = sum(_share(findings, each.amount, each.memory) for each in findings.remainders if each.kind == "overhead")
+    sentence = N_("Another {share} is the allocator's overhead around what is kept, and goes with it.")
+    return say(sentence, share=f"{share:.0%}") if findings.suspects and share >= ERROR_SHARE else ""
+
+
+def _share(findings: Findings, part: Amount, memory: str) -> float:
+    """Of the headline's rate."""
+    rise = findings.rise
+    if rise is None or (memory == "device") != (rise.memory == "device"):
+        return 0
+    whole = headline_amount(findings, rise)
+    rates = (
+        (part.bytes_per_step, whole.bytes_per_step) if whole.bytes_per_step else (part.bytes_per_s, whole.bytes_per_s)
+    )
+    return min(rates[0] / rates[1], 1) if rates[0] and rates[1] else 0
 
 
 def parts_of_rate(findings: Findings, rise: Rise, say: Translator) -> str | None:

@@ -1,5 +1,6 @@
 """Findings put into words, once, for the cell, the report and the terminal to lay out."""
 
+import re
 import shlex
 import time
 import typing
@@ -14,6 +15,7 @@ from paddlemem.render.words.fit import FitWording, first_remedy, fit_wording
 from paddlemem.render.words.gpus import contention_warning, gpu_sections
 from paddlemem.render.words.names import limit_name, phase_name, place, verdict_name
 from paddlemem.render.words.notes import note_sentence
+from paddlemem.render.words.rates import overhead_sentence, share_of_growth
 from paddlemem.render.words.savings import largest_section, saving_sentences
 from paddlemem.render.words.sections import Section
 from paddlemem.render.words.steps import advice_sentence, step_section, unfinished_step
@@ -23,6 +25,11 @@ from paddlemem.render.words.verdict import headline, is_limit_near, too_early
 
 # A smaller remainder is within the error of the measurement.
 _SHOWN_REMAINDER_SHARE = 0.03
+# More would push the timeline off the first screen.
+_MOST_SHOWN_SUSPECTS = 3
+# Nobody looks for a leak in a run that died this early.
+_FIRST_STEPS = 2
+_SENTENCE_END = re.compile(r"(?<=\.) |(?<=。)")
 _PHASE_ORDER = {phase: index for index, phase in enumerate(typing.get_args(Phase))}
 _COUNTED: dict[str | None, str] = {"request": N_("Requests"), "predict": N_("Requests (calls of Predictor.run)")}
 _DIFFERENCES = {
@@ -35,13 +42,19 @@ _DIFFERENCES = {
 class Wording:
     state: str
     badge: str
-    headline: str
-    rows: tuple[Row, ...]
+    headline: str  # stands by itself
+    lead: str  # these two stand above the suspects
+    detail: str
+    next_step: str
+    has_verdict: bool  # or else the crash is the one message
+    suspects: tuple[Row, ...]  # the largest
+    other_rows: tuple[Row, ...]  # with which those add up to the growth
     footnote: str
     types: Section | None
     largest: Section | None
     ranks: tuple[tuple[tuple[str, ...], bool], ...]  # each row's cells, and whether that rank differs
     notes: tuple[str, ...]
+    aside: str  # a remark on the suspects, or the verdict where it is only a remark on a crash
     peak: str | None
     peak_lines: tuple[tuple[str, str, str | None], ...]
     phases: tuple[tuple[str, str, str], ...]
@@ -54,20 +67,40 @@ class Wording:
     crash: Crash | None
     warning: str
 
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return (*self.suspects, *self.other_rows)
+
+    @property
+    def are_tips_first(self) -> bool:
+        """Nothing is more urgent than what would save memory."""
+        return not (self.suspects or self.crash)
+
 
 def put_into_words(findings: Findings, say: Translator) -> Wording:
     state = "watching" if findings.verdict == "inconclusive" and not findings.ending else findings.verdict
-    least_bytes = _SHOWN_REMAINDER_SHARE * findings.rise.amount.grown_bytes if findings.rise else 0
-    remainders = [remainder_row(r, say) for r in findings.remainders if r.amount.grown_bytes >= least_bytes]
     peak_bytes, named = findings.peak_bytes, (*findings.suspects, *findings.bounded)
-    notes = _notes(findings, say)
+    notes, rows = _notes(findings, say), _rows(findings, say)
+    shown = min(len(findings.suspects), _MOST_SHOWN_SUSPECTS)
+    whole, short = (
+        too_early(findings, say)
+        if state == "watching"
+        else say.join(headline(findings, say, with_parts), _odd_ranks(findings, say))
+        for with_parts in (True, False)
+    )
+    lead, detail = [*_SENTENCE_END.split(short, maxsplit=1), ""][:2]
+    has_verdict = not findings.has_failed or findings.verdict in ("leak", "growing") or bool(findings.suspects)
+    is_aside = not has_verdict and (findings.verdict == "stable" or (findings.steps or 0) > _FIRST_STEPS)
     return Wording(
         state=state,
         badge=verdict_name(state, say),
-        headline=too_early(findings, say)
-        if state == "watching"
-        else say.join(headline(findings, say), _odd_ranks(findings, say)),
-        rows=(*(suspect_row(suspect, say) for suspect in named), *remainders),
+        headline=whole,
+        lead=lead,
+        detail=detail,
+        next_step=_next_step(findings, say),
+        has_verdict=has_verdict,
+        suspects=rows[:shown],
+        other_rows=rows[shown:],
         footnote=say("Large containers were sized from a sample.")
         if named and any(snapshot.was_sampled for snapshot in findings.snapshots)
         else "",
@@ -75,6 +108,7 @@ def put_into_words(findings: Findings, say: Translator) -> Wording:
         largest=largest_section(findings.largest, say) if findings.largest else None,
         ranks=tuple((_rank_cells(rank, say), bool(rank.differs)) for rank in findings.ranks),
         notes=notes,
+        aside=short if is_aside else overhead_sentence(findings, say),
         peak=say("Peak {size} of {limit}", size=units.size(peak_bytes), limit=_limit(findings, say))
         if peak_bytes
         else None,
@@ -93,6 +127,34 @@ def put_into_words(findings: Findings, say: Translator) -> Wording:
         if is_limit_near(findings)
         else "",
     )
+
+
+def _rows(findings: Findings, say: Translator) -> tuple[Row, ...]:
+    least_bytes = _SHOWN_REMAINDER_SHARE * findings.rise.amount.grown_bytes if findings.rise else 0
+    return (
+        *(suspect_row(each, say, share_of_growth(findings, each, say)) for each in findings.suspects),
+        *(suspect_row(each, say) for each in findings.bounded),
+        *(remainder_row(each, say) for each in findings.remainders if each.amount.grown_bytes >= least_bytes),
+    )
+
+
+def _next_step(findings: Findings, say: Translator) -> str:
+    """Other verdicts say it in their own sentence, or in their suspects."""
+    if findings.verdict != "stable" or not findings.ending or findings.post_mortem:
+        return ""
+    peaks = [(say("RAM"), findings.peak_bytes, findings.limit_bytes)]
+    peaks += [(device.place, device.highest_bytes, device.capacity_bytes) for device in findings.devices]
+    sentences = (
+        say(
+            "The peak of {memory} was {size} of {limit}." if limit else "The peak of {memory} was {size}.",
+            memory=memory,
+            size=units.size(size),
+            limit=units.size(limit or 0),
+        )
+        for memory, size, limit in peaks
+        if size
+    )
+    return say.join(say("There is no leak to fix."), *sentences)
 
 
 def _step_sections(findings: Findings, say: Translator, already_said: tuple[str, ...]) -> tuple[Section, ...]:

@@ -53,4 +53,4 @@ def largest_section(largest: Sequence[LargeHolder], say: Translator) -> Section:
         details.append(say("process {pids}", pids=row.pid) if row.pid else "")
         rows.append((holder.path, say.commas(sizes), say.commas(details)))
     table = Table("pm-largest", (say("Held by"), say("Size"), say("Contents")), tuple(rows), code_columns=(0,))
-    return Section(say("The largest variables, with what they held before attaching:"), (), (table,))
+    return Section(say("The largest variables, with what they held before attaching"), (), (table,))

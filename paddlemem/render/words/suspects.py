@@ -1,4 +1,4 @@
-"""The rows of the suspect table."""
+"""Each part of the growth, in words."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from paddlemem.analysis.findings import Amount, Remainder, Suspect
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.core.leak_kinds.caches import ONEDNN
 from paddlemem.core.leak_kinds.predictors import BUFFERS
-from paddlemem.core.run.records import Frame, StoreSite
+from paddlemem.core.run.records import Frame, Holder, StoreSite
 from paddlemem.core.thresholds import MINOR_SHARE
 from paddlemem.render.words import holders as holder_words
 from paddlemem.render.words import units
@@ -62,61 +62,83 @@ _REMAINDERS = {
 
 
 @dataclass(frozen=True)
-class Row:
-    rate: str
-    total: str
-    where: str
-    phase: str
+class SourceLine:
+    label: str
     place: str
+    source: str | None
+    remark: str = ""  # the library's line below it, or that the line is only likely
+
+
+@dataclass(frozen=True)
+class Row:
+    holder: str
+    title: str  # where there is no holder to name
+    rate: str
+    details: tuple[str, ...]
     advice: str
-    source: str | None = None
+    lines: tuple[SourceLine, ...] = ()  # the one to change first
+    share: str = ""
     stack: tuple[Frame, ...] = ()
     native_stack: tuple[str, ...] = ()
     is_suspect: bool = False
-    is_place_code: bool = False
-    holder: str = ""
-    contents: str = ""
-    kept_at: str = ""
-    kept_source: str | None = None
-    kept_remark: str = ""  # the library's line below it, or that the line is only likely
+
+    @property
+    def name(self) -> str:
+        return self.holder or (self.lines[0].place if self.lines else self.title)
 
 
-def suspect_row(suspect: Suspect, say: Translator) -> Row:
-    frame = suspect.allocated_at or (suspect.stack[-1] if suspect.stack else None)
-    holder, kept_at, rerun = suspect.holder, suspect.kept_at, suspect.rerun
-    rate, total, where = _figures(suspect.amount, suspect.memory, suspect.process, say)
+def suspect_row(suspect: Suspect, say: Translator, share: str = "") -> Row:
+    holder, rerun = suspect.holder, suspect.rerun
+    rate, total, where = _figures(suspect.amount, suspect.memory, _process(suspect, say), say)
+    total = say("{total}, estimated", total=total) if suspect.is_estimate else total
+    when = rerun.cell if rerun else suspect.phase and phase_name(suspect.phase, say)
+    contents = _contents(suspect, holder, say) if holder else ""
+    is_named = bool(holder and holder.path)
+    return Row(
+        holder=holder.path if holder else "",
+        title="" if is_named else contents or say("No variable found" if suspect.was_searched else "Variable unknown"),
+        rate=say("{size} per run", size=units.size(suspect.amount.grown_bytes / rerun.count)) if rerun else rate,
+        details=tuple(filter(None, [contents * is_named, total, where, when, _why_no_line(suspect, say)])),
+        advice=_advice(suspect, say),
+        lines=_lines(suspect, say),
+        share=share,
+        stack=suspect.stack or (),
+        native_stack=tuple(native_line(frame, say) for frame in suspect.native_frames),
+        is_suspect=not (holder and holder.bound),
+    )
+
+
+def _process(suspect: Suspect, say: Translator) -> str:
     if suspect.ranks:
         sentence = N_("workers of rank {ranks}") if suspect.process == "worker" else N_("rank {ranks}")
-        process = say(sentence, ranks=", ".join(map(str, suspect.ranks)))
-        where = say("{memory}, {process}", memory=memory_name(suspect.memory, say), process=process)
-    elif suspect.pids:
-        process = say("process {pids}", pids=", ".join(map(str, suspect.pids)))
-        where = say("{memory}, {process}", memory=memory_name(suspect.memory, say), process=process)
-    details = [holder_words.contents(holder, suspect.items, say), holder_words.scope(holder, say)] if holder else []
+        return say(sentence, ranks=", ".join(map(str, suspect.ranks)))
+    if suspect.pids:
+        return say("process {pids}", pids=", ".join(map(str, suspect.pids)))
+    return process_name(suspect.process, say)
+
+
+def _contents(suspect: Suspect, holder: Holder, say: Translator) -> str:
+    details = [holder_words.contents(holder, suspect.items, say), holder_words.scope(holder, say)]
     # Where the two agree, the row's total says it.
     if suspect.held_bytes and (1 - MINOR_SHARE) * suspect.held_bytes > suspect.amount.grown_bytes:
         details.append(say("holds {size}", size=units.size(suspect.held_bytes)))
     if suspect.items and suspect.counted_at_step and not suspect.amount.is_by_request:
         details[0] = say("{contents} at step {step}", contents=details[0], step=f"{suspect.counted_at_step:,}")
-    untraced = "" if holder else say("not traced") if suspect.stack is None else say("no Python frames")
-    return Row(
-        say("{size} per run", size=units.size(suspect.amount.grown_bytes / rerun.count)) if rerun else rate,
-        say("{total}, estimated", total=total) if suspect.is_estimate else total,
-        where,
-        phase=rerun.cell if rerun else phase_name(suspect.phase, say) if suspect.phase else "",
-        place=place(frame) if frame else untraced,
-        advice=_advice(suspect, say),
-        source=frame.source if frame else None,
-        stack=suspect.stack or (),
-        native_stack=tuple(native_line(frame, say) for frame in suspect.native_frames),
-        is_suspect=not (holder and holder.bound),
-        is_place_code=frame is not None,
-        holder=holder.path if holder else "",
-        contents=say.commas(details) or (say("no variable found") if suspect.was_searched else say("unknown")),
-        kept_at=place(kept_at) if kept_at else "",
-        kept_source=kept_at.source if kept_at else None,
-        kept_remark=_kept_remark(suspect.store_site, say) if suspect.store_site else "",
-    )
+    return say.commas(details)
+
+
+def _lines(suspect: Suspect, say: Translator) -> tuple[SourceLine, ...]:
+    site, made = suspect.store_site, suspect.allocated_at or (suspect.stack[-1] if suspect.stack else None)
+    is_one = bool(site and made and place(site.frame) == place(made))
+    kept = say("Allocated and kept at" if is_one else "Kept at")
+    lines = [SourceLine(kept, place(site.frame), site.frame.source, _kept_remark(site, say))] if site else []
+    return (*lines, *([SourceLine(say("Allocated at"), place(made), made.source)] if made and not is_one else []))
+
+
+def _why_no_line(suspect: Suspect, say: Translator) -> str:
+    if suspect.holder or suspect.allocated_at or suspect.stack:
+        return ""
+    return say("not traced" if suspect.stack is None else "no Python frames")
 
 
 def _kept_remark(store_site: StoreSite, say: Translator) -> str:
@@ -127,11 +149,12 @@ def _kept_remark(store_site: StoreSite, say: Translator) -> str:
 
 def remainder_row(remainder: Remainder, say: Translator) -> Row:
     name, meaning = _REMAINDERS[remainder.kind]
-    return Row(*_figures(remainder.amount, remainder.memory, remainder.process, say), "", say(name), say(meaning))
+    rate, *details = _figures(remainder.amount, remainder.memory, process_name(remainder.process, say), say)
+    return Row("", say(name), rate, tuple(details), say(meaning))
 
 
 def _figures(amount: Amount, memory: str, process: str, say: Translator) -> tuple[str, str, str]:
-    where = say("{memory}, {process}", memory=memory_name(memory, say), process=process_name(process, say))
+    where = say("{memory}, {process}", memory=memory_name(memory, say), process=process)
     rate = rate_of(amount, say) if amount.bytes_per_s else say("not growing")
     return rate, say("{size} in all", size=units.size(amount.grown_bytes)), where
 

@@ -42,6 +42,8 @@ def duration(seconds: float, say: Translator) -> str:
 
 def duration_range(low_s: float, high_s: float, say: Translator) -> str:
     name, length = time_unit(high_s)
+    if 0 < low_s < length and length > 1:
+        return _range(duration(low_s, say), duration(high_s, say), say)
     return amount(_range(_short(low_s / length), _short(high_s / length), say), name, say)
 
 

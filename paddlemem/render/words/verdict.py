@@ -98,7 +98,8 @@ _DURING = {
 }
 
 
-def headline(findings: Findings, say: Translator) -> str:
+def headline(findings: Findings, say: Translator, with_parts: bool = True) -> str:
+    """What the rate is made of is left out where the suspects follow."""
     steps, rise = findings.steps, findings.rise
     extent = units.duration(findings.duration_s, say)
     if steps and findings.is_by_request:
@@ -124,7 +125,7 @@ def headline(findings: Findings, say: Translator) -> str:
         return say(sentence, cell=rerun.cell, size=units.size(left_bytes / rerun.count), memory=memory, runs=needs.runs)
     rate, grown = rate_of(headline_amount(findings, rise), say), units.size(rise.amount.grown_bytes)
     verdict = say(sentence, rate=rate, grown=grown, memory=memory, during=during, more=more, extent=extent)
-    parts = parts_of_rate(findings, rise, say) if "{rate}" in sentence else None
+    parts = parts_of_rate(findings, rise, say) if with_parts and "{rate}" in sentence else None
     return say.join(verdict, parts, _forecast(findings, say))
 
 
@@ -163,7 +164,7 @@ def _more(needs: Needs, findings: Findings, say: Translator) -> str:
 
 
 def forecast_of(findings: Findings) -> Forecast | None:
-    is_moot = findings.verdict == "inconclusive" and findings.reason != "bound_too_large"
+    is_moot = findings.has_run_out or (findings.verdict == "inconclusive" and findings.reason != "bound_too_large")
     return findings.rise.forecast if findings.rise and not is_moot else None
 
 

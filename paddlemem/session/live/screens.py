@@ -6,14 +6,12 @@ import uuid
 from typing import TYPE_CHECKING, Any, Protocol
 
 from paddlemem.probe.patches import Patches
-from paddlemem.render.rendered import Rendered
+from paddlemem.render.rendered import Rendered, framed
 
 if TYPE_CHECKING:
     from paddlemem.session.live.widget import TimelineWidget
 
 _WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
-# MathJax would otherwise read dollar signs in the user's text as formulas.
-_FRAME = '<div class="pm-summary {name} tex2jax_ignore mathjax_ignore" style="font-size:13px">{html}</div>'
 # Where the widget cannot be drawn, as in a reopened notebook, Jupyter puts an error in its place. This hides it.
 _HIDE_FAILED_WIDGET = (
     "<style>:is(.jp-OutputArea-child,.output_area):has(.{name})+:is(.jp-OutputArea-child,.output_area)"
@@ -34,10 +32,11 @@ def current_shell() -> Any:
     return get_ipython() if get_ipython else None
 
 
-def choose_screen(view: str) -> Screen:
+def choose_screen(view: str, started_unix_s: float | None = None) -> Screen:
+    """The start is given for a run that goes on."""
     shell = current_shell()
     if view != "text" and hasattr(shell, "kernel"):
-        return NotebookScreen(shell.display_pub, view)
+        return NotebookScreen(shell.display_pub, view, started_unix_s)
     return TextScreen(sys.stdout if shell else sys.stderr)
 
 
@@ -68,10 +67,10 @@ class TextScreen:
 
 
 class NotebookScreen:
-    """Three outputs: verdict and image, widget, table. A busy kernel cannot ask which ones the browser can show."""
+    """Three outputs: answer and image, widget, folds. A busy kernel cannot ask which ones the browser can show."""
 
-    def __init__(self, publisher: Any, view: str) -> None:
-        self._publisher, self._view = publisher, view
+    def __init__(self, publisher: Any, view: str, started_unix_s: float | None) -> None:
+        self._publisher, self._view, self._started_unix_s = publisher, view, started_unix_s
         self._name = f"pm-{uuid.uuid4().hex}"
         self._widget: TimelineWidget | None = None
         self._is_on_page = False
@@ -115,19 +114,19 @@ class NotebookScreen:
         return paddlemem_hook
 
     def _publish(self, rendered: Rendered, update: bool) -> None:
-        head = _FRAME.format(name=self._name, html=rendered.head_html)
+        head = framed(rendered.head_html, self._name)
         if self._widget and self._view == "auto":
             head += _HIDE_FAILED_WIDGET.format(name=self._name)
-        self._send({"text/html": head, "text/plain": rendered.text}, "head", update)
+        self._send({"text/html": head, "text/plain": rendered.text}, "head", rendered, update)
         if self._widget and not update:
             reference = {"version_major": 2, "version_minor": 0, "model_id": self._widget.model_id}
             self._publisher.publish({_WIDGET_TYPE: reference, "text/plain": ""})
-        self._send(
-            {"text/html": _FRAME.format(name="pm-foot", html=rendered.foot_html), "text/plain": ""}, "foot", update
-        )
+        self._send({"text/html": framed(rendered.foot_html, "pm-foot"), "text/plain": ""}, "foot", rendered, update)
 
-    def _send(self, data: dict[str, str], part: str, update: bool) -> None:
-        self._publisher.publish(data, transient={"display_id": f"{self._name}-{part}"}, update=update)
+    def _send(self, data: dict[str, str], part: str, rendered: Rendered, update: bool) -> None:
+        # By this the JupyterLab extension finds a view that the kernel could not finish.
+        metadata = {} if rendered.is_final else {"paddlemem": {"part": part, "started_unix_s": self._started_unix_s}}
+        self._publisher.publish(data, metadata, transient={"display_id": f"{self._name}-{part}"}, update=update)
 
 
 def write_text(stream: Any, text: str) -> None:

@@ -25,7 +25,7 @@ class LiveView:
     def __init__(self, folder: RunFolder, view: str, note: Callable[[str, str], None]) -> None:
         self._folder = folder
         self._path, self._say = folder.live_view, Translator(folder.manifest.lang)
-        self._screen = choose_screen(view)
+        self._screen = choose_screen(view, folder.manifest.started_unix_s)
         self._boundary = ErrorBoundary("view", note)
         self._is_wanted = view != "none"
         self._stopping = Flag()
@@ -57,10 +57,11 @@ class LiveView:
         run = RunReader(self._folder).read()
         if self._is_wanted and run.gpus:
             from paddlemem.analysis.devices.usage import contention
-            from paddlemem.analysis.privacy import presentable
+            from paddlemem.analysis.sharing import shareable
             from paddlemem.render.words.gpus import contention_warning
 
-            if found := contention(presentable(run, run.manifest.share)):
+            if found := contention(run):
+                found = shareable(found) if run.manifest.share else found
                 write_text(sys.stderr, f"paddlemem: {contention_warning(found, self._say)}")
 
     def tell(self, sentence: Phrase) -> None:

@@ -1,5 +1,5 @@
 // Draws the figure that the kernel sends. Until that works, the summary's image stays in its place.
-// render/steps.js is put before this file.
+// render/steps.js and render/narrow.js are put before this file.
 
 const SHARED = Symbol.for("paddlemem.plotly");
 
@@ -44,7 +44,7 @@ function foldSteps(Plotly, parent, steps) {
   for (const step of steps) {
     const fold = addElement(parent, "details", "font-size:13px;color:var(--jp-content-font-color1,inherit)");
     fold.className = "pm-step";
-    addElement(fold, "summary", "cursor:pointer", step.title);
+    addElement(fold, "summary", "cursor:pointer;padding:3px 0", step.title);
     fold.addEventListener("toggle", () => drawStep(Plotly, fold, step), { once: true });
   }
 }
@@ -63,7 +63,7 @@ function mount(Plotly, model, el) {
     if (isDragging || !model.get("figure")) return;
     const { data, layout, config } = JSON.parse(model.get("figure"));
     keepZoom(plot.layout, layout);
-    await Plotly.react(plot, data, layout, config);
+    await Plotly.react(plot, data, fittedTo(el, layout), config);
     if (!hideImage.parentNode) {
       plot.classList.add("pm-plot");
       el.append(hideImage);

@@ -9,11 +9,11 @@ from typing import Any
 import anywidget
 import traitlets
 
-from paddlemem.render.scripts import plotly_source, steps_source
+from paddlemem.render.scripts import plotly_source, widget_source
 
 
 class TimelineWidget(anywidget.AnyWidget):  # type: ignore[misc]
-    _esm = steps_source() + Path(__file__).with_name("widget.js").read_text(encoding="utf-8")
+    _esm = widget_source() + Path(__file__).with_name("widget.js").read_text(encoding="utf-8")
 
     summary = traitlets.Unicode().tag(sync=True)
     figure = traitlets.Unicode().tag(sync=True)

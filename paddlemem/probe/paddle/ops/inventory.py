@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from paddlemem.core.run.records import BlockLabel
 from paddlemem.core.run.user_code import UserCode
+from paddlemem.core.run.written_names import computed_among
 from paddlemem.core.unpatched import time
 from paddlemem.heap import frames
-from paddlemem.heap.classes import instance_dict
+from paddlemem.heap.classes import facts_of, instance_dict, module_file
 from paddlemem.heap.paddle_objects import Tensors
 
 # A layer that is built anew for each call is never found in a variable.
@@ -36,6 +37,8 @@ class Inventory:
         self.batch: int | None = None
         self.has_other_inputs = False
         self.called_models: set[str] = set()  # those with parameters
+        self._classes: dict[type, None] = {}  # of the layers
+        self._sublayer_names: set[str] = set()
         self._paddle, self._code, self._optimizers = paddle, code, optimizers
         self._tensors = Tensors()
         self._paths: dict[int, tuple[weakref.ref[Any], str]] = {}
@@ -59,16 +62,14 @@ class Inventory:
 
     def take_inputs(self, inputs: object) -> None:
         """The batch is the first dimension of the first model's inputs, if they agree on it. A mask may not."""
-        if not self._has_inputs:
-            lengths = set()
-            for tensor in self._tensors_in(inputs, _INPUT_DEPTH):
-                self._has_inputs = True
-                self._label(tensor, "input", None, time.time_ns())
-                lengths.update(self._tensors.cls.shape.__get__(tensor)[:1])
-            self.batch = _batch_among(lengths)
-        else:
-            shapes = (self._tensors.cls.shape.__get__(tensor) for tensor in self._tensors_in(inputs, _INPUT_DEPTH))
-            self.has_other_inputs |= any(shape and shape[0] not in (1, self.batch) for shape in shapes)
+        tensors = list(self._tensors_in(inputs, _INPUT_DEPTH))
+        lengths = {length for tensor in tensors for length in self._tensors.cls.shape.__get__(tensor)[:1]}
+        if self._has_inputs:
+            self.has_other_inputs |= bool(lengths - {1, self.batch})
+            return
+        self._has_inputs, self.batch = bool(tensors), _batch_among(lengths)
+        for tensor in tensors:
+            self._label(tensor, "input", None, time.time_ns())
 
     def take_feed(self, feed: object) -> None:
         """A static program's inputs are arrays, or what a loader has made of them."""
@@ -81,6 +82,10 @@ class Inventory:
     def trained_share(self) -> float:
         sizes = {each.address: each.size_bytes for each in self.labels if each.label == "parameters"}
         return 1 - sum(sizes.get(address, 0) for address in self._frozen) / max(sum(sizes.values()), 1)
+
+    def computed_names(self) -> tuple[str, ...]:
+        modules = (module for cls in self._classes for module, _ in facts_of(cls, None).lineage)
+        return computed_among(self._sublayer_names, map(module_file, dict.fromkeys(modules)), self._code)
 
     def optimizer_name(self) -> str | None:
         classes = (cls for optimizer in list(self._optimizers.values()) for cls in type(optimizer).__mro__)
@@ -148,7 +153,9 @@ class Inventory:
                 self._paths[id(layer)] = (weakref.ref(layer), root + path)
             if instance_dict(layer).get("_parameters"):
                 self._with_parameters.add(root)
+            self._classes[type(layer)] = None
             for name, child in (instance_dict(layer).get("_sub_layers") or {}).items():
+                self._sublayer_names.update(str(name).split("."))
                 if not any(map(instance_dict(child).get, ("_parameters", "_sub_layers"))):
                     self._names_within.setdefault((root + path, id(child)), name)
 

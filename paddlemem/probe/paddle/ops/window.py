@@ -82,6 +82,7 @@ class Window:
                 suite=self._suite,
                 trained_share=self._inventory.trained_share(),
                 has_other_inputs=self._inventory.has_other_inputs,
+                computed_names=self._inventory.computed_names(),
                 **op_log.fields(self._code, self.marks.forward),
             )
             for place, op_log in self._op_logs(trace).items()

@@ -32,6 +32,8 @@ _MOST_MODEL_CALLS = 1000
 # After a summary or a trial evaluation, the first step is awaited for this many calls of layers.
 _MOST_CALLS_TO_WAIT = 20_000
 _LONGEST_WINDOW_S = 120.0
+# Until these have ended, the length of a step is unknown.
+_FIRST_STEPS = 2
 _AT_WORK_NS = 2 * 10**9
 # Waiting for threads that are never idle costs half a second each time.
 _MOST_TIMED_OUT_WAITS = 2
@@ -82,6 +84,13 @@ class OpWindows:
         """Whether the window has just seen an op. A long step is then no stall."""
         window = self._window
         return window is not None and time.time_ns() - window.marks.latest_ns < _AT_WORK_NS
+
+    @property
+    def is_in_first_pass(self) -> bool:
+        """Whether an early step has called no model twice. Memory then rises layer by layer, and not in a loop."""
+        window, activity = self._window, self._activity
+        is_early = window and activity.steps <= _FIRST_STEPS and activity.now_s() - window.start_s < _LONGEST_WINDOW_S
+        return bool(is_early) and set(self._model_calls.copy().values()) == {1}
 
     def await_first_model(self) -> None:
         """The first step is where a model that is too large fails."""
