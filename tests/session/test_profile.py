@@ -1,6 +1,7 @@
 """`diff`, `check`, `list`, DataFrames and kept captures, on one real pair of runs."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -62,14 +63,14 @@ def test_diff_names_what_went_and_how_the_peak_changed_though_every_line_moved(r
 
     assert "New: history" in command(capsys, "diff", runs / "after", runs / "before")[1]
     command(capsys, "diff", runs / "before", runs / "after", "--html", "diff.html", "--share", "--lang", "zh")
-    assert "已消失：history" in Path("diff.html").read_text()
+    assert re.search(r">已消失<.*?>history<", Path("diff.html").read_text(), re.DOTALL)
     assert "history.append" not in Path("diff.html").read_text()
 
 
 def test_diff_shows_itself_in_a_notebook(runs):
     with Kernel(runs) as kernel:
         shown = kernel.run("%load_ext paddlemem\n%paddlemem diff before after")
-        assert "Gone: history" in shown.html
+        assert re.search(r">gone<.*?>history<", shown.html, re.DOTALL)
         assert shown.has_widget
         assert kernel.run("%paddlemem diff before").status == "error"
 
