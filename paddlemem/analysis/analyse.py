@@ -108,6 +108,9 @@ def analyse(
     if findings.died_of_its_peak and findings.verdict != "stable":
         # What rose on the way to that peak is no suspect.
         findings = replace(findings, rise=None, suspects=(), bounded=(), remainders=(), types=None)
+    if findings.is_about_a_device:
+        panels = sorted(findings.timeline.panels, key=lambda panel: panel.device is None)
+        findings = replace(findings, timeline=replace(findings.timeline, panels=tuple(panels)))
     if traced_step and run.ending:
         on_weights = findings.post_mortem is not None and findings.post_mortem.diagnosis.reason == MODEL_TOO_LARGE
         findings = replace(findings, fit=fit_of(run, traced_step, _failed_bytes(findings), on_weights))
@@ -127,7 +130,9 @@ def _computed_names(run: Run) -> frozenset[str]:
     largest = [holder for log in run.processes if log.largest for holder, _ in log.largest.holders]
     holders = [*largest, *(holder for log in run.processes for holder in log.holders.values())]
     windows = (window.computed_names for log in run.processes for window in log.op_windows)
-    return frozenset().union(*windows, *(holder.computed_names for holder in holders))
+    return frozenset().union(
+        *windows, *(each.computed_names for each in holders), *(f.computed_names for f in run.failures)
+    )
 
 
 def _survivors(run: Run, judgements: Sequence[Judgement]) -> Counter[traced.Stack]:

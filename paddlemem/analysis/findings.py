@@ -425,7 +425,9 @@ class Findings:
     fit: Fit | None = None
     added_bytes: int = 0  # how far the processes' own RAM rose above its first level
     is_named: bool = False  # by the user, and not after the program
-    computed_names: frozenset[str] = frozenset()  # of attributes and layers, where the code does not spell them
+    computed_names: frozenset[str] = (
+        frozenset()
+    )  # of attributes, classes and layers, where the code does not spell them
 
     @property
     def is_by_request(self) -> bool:
@@ -435,6 +437,14 @@ class Findings:
     def has_failed(self) -> bool:
         """Being stopped on purpose is no failure."""
         return self.post_mortem is not None and self.post_mortem.diagnosis.cause != "interrupted"
+
+    @property
+    def is_about_a_device(self) -> bool:
+        """Then its chart comes first."""
+        cause = self.post_mortem.diagnosis.cause if self.post_mortem else ""
+        return cause.startswith("device") or (
+            self.ending is not None and self.rise is not None and self.rise.memory == "device"
+        )
 
     @property
     def has_run_out(self) -> bool:

@@ -97,7 +97,13 @@ def _class_name(text: str, owner: object, aliases: _Aliases) -> str:
     return _name(text.rpartition(".")[2], owner, aliases)
 
 
-_name, _cell, _place = _matching(_NAME), _matching(_CELL), _matching(_PLACE)
+def _name(text: str, _owner: object, aliases: _Aliases) -> str:
+    if text in aliases.computed_names:
+        return aliases.of(text, "Class{}")
+    return text if re.fullmatch(_NAME, text) else ""
+
+
+_cell, _place = _matching(_CELL), _matching(_PLACE)
 _ALLOWED: dict[type, dict[str, _Rule]] = {
     f.Findings: {"name": _title, "versions": _ours, "reason": _ours},
     f.Suspect: {"phase": _ours},

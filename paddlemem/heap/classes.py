@@ -8,6 +8,7 @@ from types import BuiltinFunctionType, MemberDescriptorType, MethodDescriptorTyp
 from typing import Any
 
 from paddlemem.core.leak_kinds import KINDS
+from paddlemem.core.run.user_code import UserCode
 
 # By the first class in the resolution order that is listed here.
 _FAMILIES = {
@@ -140,3 +141,7 @@ def is_module_namespace(table: dict[Any, Any]) -> bool:
 def module_file(name: str) -> str:
     file = module_namespace(sys.modules.get(name)).get("__file__")
     return file if type(file) is str else ""
+
+
+def is_users_module(name: str, code: UserCode) -> bool:
+    return name == "__main__" or code.has(module_file(name))

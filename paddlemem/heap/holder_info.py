@@ -9,7 +9,7 @@ from paddlemem.core.leak_kinds.kind import Contents
 from paddlemem.core.run.records import Holder
 from paddlemem.core.run.user_code import RawFrame, UserCode
 from paddlemem.core.run.written_names import computed_among
-from paddlemem.heap.classes import ClassFacts, class_namespace, facts_of, instance_dict, module_file
+from paddlemem.heap.classes import ClassFacts, class_namespace, facts_of, instance_dict, is_users_module, module_file
 from paddlemem.heap.snapshot import HeapSnapshot
 from paddlemem.heap.tree import Node, Scope, Step, total_bytes
 from paddlemem.heap.watch.route import Route, route_to
@@ -48,11 +48,12 @@ class HolderInfo:
     numbers: dict[str, int]  # the whole numbers that a hand-written bound could name
     is_bare: bool  # one value, where others are containers
     route: Route | None  # None if it cannot be watched
-    given_names: tuple[str, ...]  # those along the path that a program can compute: of modules, globals and attributes
+    given_names: tuple[str, ...]  # those that a program can compute: of modules, globals, attributes and classes
+    class_files: tuple[str, ...]
 
     def record(self, number: int, code: UserCode) -> Holder:
         """With no store site yet."""
-        computed = computed_among(self.given_names, self.files, code)
+        computed = computed_among(self.given_names, (*self.files, *self.class_files), code)
         return Holder(
             number, self.path, self.function, self.kind, self.container, self.content, self.bound, False, (), computed
         )
@@ -69,6 +70,7 @@ def holder_info(node: Node, snapshot: HeapSnapshot, kind: str | None = None) -> 
         names = [Name("attribute", name, owners=_class_names(facts)) for facts, name in snapshot.cycle]
         files = [module_file(facts.lineage[0][0]) for facts, _ in snapshot.cycle]
     content = _main_content(node, snapshot.nodes)
+    shown_classes = [each.facts.lineage[0] for each in (node, content) if each and each.facts]
     return HolderInfo(
         path=_shown_path(lineage, kind, snapshot),
         function=node.scope.function,
@@ -83,10 +85,12 @@ def holder_info(node: Node, snapshot: HeapSnapshot, kind: str | None = None) -> 
         numbers=_numbers(lineage),
         is_bare=not node.items,
         route=route_to(node, kind),
+        class_files=tuple(module_file(module) for module, _ in shown_classes),
         given_names=(
             *filter(None, node.scope.prefix.split(".") if node.scope.kind != "library" else ()),
             *(each.step.name for each in lineage if each.step.how in ("global", "attribute")),
             *(name for _, name in snapshot.cycle if kind == "cycle"),
+            *(name for module, name in shown_classes if is_users_module(module, snapshot.walk.code)),
         ),
     )
 

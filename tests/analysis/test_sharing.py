@@ -24,6 +24,7 @@ class Sample:
     def __init__(self): self.data = np.ones(2**15)
     def __repr__(self): return "{MARKER}_repr"
 token = sys.argv[1]
+Made, Failed = type("{MARKER}_class", (Sample,), {{}}), type("{MARKER}_Error", (ValueError,), {{}})
 by_key = {{token: [], "{MARKER}@example.com": [], 'a"]{MARKER}_quote': []}}
 settings = types.SimpleNamespace()
 setattr(settings, "{MARKER}_attribute", [])
@@ -36,7 +37,7 @@ generated = {{"np": np}}
 exec(compile("def make(): return np.ones(2**15)", "<{MARKER}_code>", "exec"), generated)
 for step in range(250):
     paced_step()
-    for kept in by_key.values(): kept.append(Sample())  # {MARKER}_source
+    for kept in by_key.values(): kept.append(Made())  # {MARKER}_source
     getattr(settings, "{MARKER}_attribute").append(generated["make"]())
     globals()["{MARKER}_global"].append(np.ones(2**15))
     logging.getLogger("{MARKER}_logger").warning("%s", np.ones(2**15))
@@ -44,7 +45,7 @@ print("{MARKER}_output", os.environ["SECRET"], flush=True)
 if sys.argv[2] == "abort":
     print("free(): invalid pointer {MARKER}_last_words", file=sys.stderr, flush=True)
     os.abort()
-raise ValueError("{MARKER}_message")
+raise Failed("{MARKER}_message")
 """)
 # Keys of a run folder whose text is paddlemem's own, or a name from the code.
 NOT_THE_USERS = {
@@ -67,7 +68,9 @@ def markers_in(text):
     return set(re.findall(rf"{MARKER}\w*", text))
 
 
-@pytest.mark.parametrize(("ending", "evidence"), [("raise", {"_message"}), ("abort", {"_last_words", "_thread"})])
+@pytest.mark.parametrize(
+    ("ending", "evidence"), [("raise", {"_message", "_Error"}), ("abort", {"_last_words", "_thread"})]
+)
 def test_a_marker_in_every_place_of_a_real_run_is_in_no_shared_view(capsys, ending, evidence):
     Path(f"{MARKER}_folder").mkdir()
     script, run = write_script(PROGRAM, f"{MARKER}_folder/{MARKER}_script.py"), f"{MARKER}_run"
@@ -82,6 +85,7 @@ def test_a_marker_in_every_place_of_a_real_run_is_in_no_shared_view(capsys, endi
         "",
         "_argument",
         "_attribute",
+        "_class",
         "_global",
         "_logger",
         "_layer",

@@ -373,7 +373,9 @@ class Holder(Record, tag="Holder"):
     bound: int | None  # in items
     is_emptied: bool  # by the loop that fills it
     store_sites: Annotated[tuple[StoreSite, ...], StoredAs("keepers")]
-    computed_names: tuple[str, ...] = ()  # those in `path` that the code does not spell, as after `setattr`
+    computed_names: tuple[
+        str, ...
+    ] = ()  # those of its path and classes that the code does not spell, as after `setattr`
 
 
 @dataclass(frozen=True)
@@ -475,6 +477,7 @@ class Failure(Record, tag="Failure"):
     samples: tuple[int, ...]
     transform: str | None
     worker_of: int | None = None
+    computed_names: tuple[str, ...] = ()  # its class's, if the code does not spell that
 
 
 @dataclass(frozen=True)

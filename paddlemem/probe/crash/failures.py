@@ -6,7 +6,9 @@ from typing import Any
 
 from paddlemem.core.run.records import Failure
 from paddlemem.core.run.user_code import UserCode, shown_frames
+from paddlemem.core.run.written_names import computed_among
 from paddlemem.core.unpatched import os
+from paddlemem.heap.classes import is_users_module, module_file, module_name_of
 
 _MOST_FRAMES = 40
 _MESSAGE_END_LENGTH = 20_000
@@ -19,7 +21,9 @@ def failure_of(error: BaseException, at_s: float, code: UserCode, in_loader: boo
     raw = [code.in_its_cell((frame.f_code.co_name, frame.f_code.co_filename, line or 0)) for frame, line in steps]
     samples, transform = (_samples(steps), _transform(steps)) if in_loader else ((), None)
     frames = tuple(map(code.describe, shown_frames(raw)[-_MOST_FRAMES:]))
-    return Failure(at_s, os.getpid(), type(error).__name__, _message(error), frames, in_loader, samples, transform)
+    name, module = type(error).__name__, module_name_of(type(error))
+    computed = computed_among([name] * is_users_module(module, code), [module_file(module)], code)
+    return Failure(at_s, os.getpid(), name, _message(error), frames, in_loader, samples, transform, None, computed)
 
 
 def whole_numbers(indices: Any) -> tuple[int, ...]:

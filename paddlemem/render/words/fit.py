@@ -75,7 +75,7 @@ def fit_wording(fit: Fit, say: Translator) -> FitWording | None:
         *(say(_GAPS[gap]) for gap in fit.gaps),
     ]
     rows = tuple(_row(change, fit, say) for change in fit.changes)
-    if fit.is_for_failure and not rows:  # the crash's next step says it all
+    if fit.is_for_failure and all(each.peak_bytes is None for each in fit.changes):  # the crash's next step says it all
         return None
     return FitWording(title, tuple(filter(None, sentences)), rows, fit.is_pressing)
 
@@ -123,9 +123,9 @@ def change_sentence(change: Change, fit: Fit, say: Translator) -> str:
         batch=fit.batch,
     )
     if accumulates(change, fit):
-        return say.join(
-            first, say("Adding up the gradients of {count} keeps the effective batch.", count=change.accumulation)
-        )
+        how = N_("For that, replace the loop's backward pass and update with these lines; `step` counts its batches.")
+        same = say("Adding up the gradients of {count} batches keeps the effective batch.", count=change.accumulation)
+        return say.join(first, same, say(how) if "backward()" in lines_for(change, fit) else None)
     return say.join(first, say("Lower the learning rate with it.") if change.accumulation > 1 else None)
 
 

@@ -84,8 +84,10 @@ class Inventory:
         return 1 - sum(sizes.get(address, 0) for address in self._frozen) / max(sum(sizes.values()), 1)
 
     def computed_names(self) -> tuple[str, ...]:
-        modules = (module for cls in self._classes for module, _ in facts_of(cls, None).lineage)
-        return computed_among(self._sublayer_names, map(module_file, dict.fromkeys(modules)), self._code)
+        lineages = [facts_of(cls, None).lineage for cls in self._classes]
+        modules = dict.fromkeys(module for lineage in lineages for module, _ in lineage)
+        names = {*self._sublayer_names, *(lineage[0][1] for lineage in lineages)}
+        return computed_among(names, map(module_file, modules), self._code)
 
     def optimizer_name(self) -> str | None:
         classes = (cls for optimizer in list(self._optimizers.values()) for cls in type(optimizer).__mro__)
