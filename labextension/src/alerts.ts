@@ -12,12 +12,14 @@ const LONGEST_TITLE = 50;
 // Of the deaths while no page was open, only the latest are news.
 const MOST_PAST_DEATHS = 3;
 const OLDEST_NEWS_S = 14 * 86_400;
+const QUIET_S = 20;
 
 export class Alerts {
   private openedUnixS: number | null = null;
   private readonly deaths = new Set<string>();
   private pastDeaths = 0;
   private readonly warnings = new Map<string, string>();
+  private readonly quietUntilS = new Map<string, number>();
 
   constructor(
     runs: Runs,
@@ -27,7 +29,7 @@ export class Alerts {
   ) {
     runs.changed.connect(() => {
       this.openedUnixS ??= runs.listing?.now_unix_s ?? null;
-      for (const run of runs.all) {
+      for (const run of [...runs.all].sort((a, b) => b.ended_unix_s - a.ended_unix_s)) {
         if (run.summary) {
           this.warn(run, run.summary);
           this.tellDeath(run, run.summary);
@@ -36,12 +38,12 @@ export class Alerts {
     });
   }
 
-  /** Once for each run. It follows the forecast, and goes with it. */
+  /** It follows the forecast, and goes with it. A forecast that comes and goes does not raise it each time. */
   private warn(run: Run, summary: Summary): void {
     const id = this.warnings.get(keyOf(run));
     const message = this.say("{name} is running out of memory: {time}.", { name: shortTitle(run), time: summary.time_left });
     if (id === undefined) {
-      if (summary.is_near_limit) {
+      if (summary.is_near_limit && summary.duration_s >= (this.quietUntilS.get(keyOf(run)) ?? 0)) {
         this.warnings.set(keyOf(run), Notification.warning(message, this.options(run, this.say("Open report"))));
       }
     } else if (summary.time_left) {
@@ -51,6 +53,7 @@ export class Alerts {
     } else {
       Notification.dismiss(id);
       this.warnings.delete(keyOf(run));
+      this.quietUntilS.set(keyOf(run), summary.duration_s + QUIET_S);
     }
   }
 

@@ -24,7 +24,8 @@ export class Manager {
     }
   }
 
-  async delete(chosen: Run[]): Promise<void> {
+  /** False if the user declined. */
+  async delete(chosen: Run[]): Promise<boolean> {
     const { say } = this;
     const { button } = await showDialog({
       title: say("Delete these runs for good, and free {size}?", { size: sizeText(chosen.reduce((sum, run) => sum + run.size_bytes, 0)) }),
@@ -40,6 +41,7 @@ export class Manager {
     if (refusals.length) {
       await showDialog({ title: say("These runs were not deleted"), body: listOf(refusals), buttons: [Dialog.okButton({ label: say("Close") })] });
     }
+    return button.accept;
   }
 }
 

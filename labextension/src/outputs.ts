@@ -37,7 +37,7 @@ export class Outputs {
         const run = ended.find((each) => each.started_unix_s === start);
         if (run && !isRunning(cell) && this.asked.get(cell) !== keyOf(run)) {
           this.asked.set(cell, keyOf(run));
-          this.finish(cell, run).catch(() => undefined); // the panel tells of a run that cannot be read
+          this.finish(cell, run).catch(() => this.asked.delete(cell)); // the next poll tries again
         }
       }
     });

@@ -48,17 +48,24 @@ export class Panel extends ReactWidget {
 
 function RunList({ runs, isShown, ...actions }: { runs: Runs; isShown: boolean } & Actions) {
   const { say } = actions;
-  const [keys, setKeys] = React.useState<string[]>([]);
+  // A tick outlasts the search that found its run.
+  const [ticked, setTicked] = React.useState<Run[]>([]);
   const shown = runs.all.filter((run) => run.matches);
-  const chosen = shown.filter((run) => keys.includes(keyOf(run))).sort((a, b) => a.started_unix_s - b.started_unix_s);
+  const chosen = ticked.map((run) => runs.all.find((each) => keyOf(each) === keyOf(run)) ?? run);
   const choose = (run: Run) => {
-    setKeys(chosen.includes(run) ? keys.filter((key) => key !== keyOf(run)) : [...keys, keyOf(run)]);
+    const others = chosen.filter((each) => each !== run);
+    setTicked(others.length < chosen.length ? others : [...others, run].sort((a, b) => a.started_unix_s - b.started_unix_s));
+  };
+  const remove = async () => {
+    if (await actions.manager.delete(chosen)) {
+      setTicked([]);
+    }
   };
   return (
     <>
       <div className="pm-lab-top">
         <h2>{say("Memory runs")}</h2>
-        <Tools runs={runs} chosen={chosen} {...actions} />
+        <Tools runs={runs} chosen={chosen} remove={remove} {...actions} />
       </div>
       <Hint runs={runs} isEmpty={shown.length === 0} say={say} />
       {isShown && shown.map((run) => <RunItem key={run.path} run={run} isChosen={chosen.includes(run)} choose={choose} {...actions} />)}
@@ -69,7 +76,7 @@ function RunList({ runs, isShown, ...actions }: { runs: Runs; isShown: boolean }
   );
 }
 
-function Tools({ runs, chosen, say, open, manager }: { runs: Runs; chosen: Run[] } & Actions) {
+function Tools({ runs, chosen, remove, say, open }: { runs: Runs; chosen: Run[]; remove: () => Promise<void> } & Actions) {
   const { listing } = runs;
   const search = say("Search by name, verdict or variable");
   const compare = () => {
@@ -85,9 +92,10 @@ function Tools({ runs, chosen, say, open, manager }: { runs: Runs; chosen: Run[]
         <button
           disabled={!chosen.length || !chosen.every((run) => run.has_ended)}
           title={say("Tick runs that have ended.")}
-          onClick={() => void manager.delete(chosen)}
+          onClick={() => void remove()}
         >
           {say("Delete")}
+          {chosen.length > 0 && ` (${chosen.length})`}
         </button>
         {listing && <span className="pm-lab-quiet pm-lab-disk">{say("{size} on disk", { size: sizeText(listing.size_bytes) })}</span>}
       </div>

@@ -7,8 +7,9 @@ paddle.set_device("sim")
 model = nn.Sequential(*[nn.Sequential(nn.Linear(256, 256), nn.Tanh()) for _ in range(12)])
 optimizer = paddle.optimizer.Adam(parameters=model.parameters())
 batch_size = 8192
-for _ in range(30):
+for step in range(30):
     loss = model(paddle.randn([batch_size, 256])).square().mean()
     loss.backward()
     optimizer.step()
     optimizer.clear_grad()
+    print(step, float(loss))

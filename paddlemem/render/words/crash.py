@@ -3,13 +3,14 @@
 import shlex
 from dataclasses import dataclass, replace
 
-from paddlemem.analysis.findings import PostMortem, Suspect
+from paddlemem.analysis.findings import Findings, PostMortem, Suspect
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.core.run.records import Leftovers, ThreadStack
 from paddlemem.crashlog import reasons
 from paddlemem.crashlog.diagnosis import Diagnosis
 from paddlemem.crashlog.rules import CAUSE_TITLES
 from paddlemem.render.words import units
+from paddlemem.render.words.fit import first_remedy
 from paddlemem.render.words.names import phase_name, place
 
 _MOST_NAMED = 8
@@ -94,12 +95,10 @@ def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: tuple
     )
 
 
-def explain_post_mortem(
-    post_mortem: PostMortem, suspects: tuple[Suspect, ...], remedy: tuple[str, str], say: Translator
-) -> Crash:
+def explain_post_mortem(post_mortem: PostMortem, findings: Findings, say: Translator) -> Crash:
     on_device = post_mortem.diagnosis.cause == "device-oom"
-    leak = next((_name(suspect) for suspect in suspects if (suspect.memory == "device") == on_device), "")
-    crash = explain_log(post_mortem.diagnosis, say, leak, remedy)
+    leak = next((_name(suspect) for suspect in findings.suspects if (suspect.memory == "device") == on_device), "")
+    crash = explain_log(post_mortem.diagnosis, say, leak, first_remedy(findings.fit, say))
     rank = () if post_mortem.rank is None else ((say("Rank"), str(post_mortem.rank)),)
     # A kernel has ten threads of its own.
     others = [t for t in post_mortem.threads[1:] if not (t.has_failed or any(frame.is_user_code for frame in t.frames))]
@@ -108,9 +107,17 @@ def explain_post_mortem(
         lines = (line for t in others for line in (f"[{t.name or hex(t.ident)}]", *_stack(t, post_mortem, say).lines))
         stacks.append(Stack(say("Python stacks of {count} threads of libraries", count=len(others)), tuple(lines)))
     leftovers = _leftovers(post_mortem.leftovers, post_mortem.folder, say) if post_mortem.leftovers else ""
+    held = [
+        (
+            say("Reserved by this run"),
+            say("{size} of {limit}", size=units.size(each.reserved_bytes), limit=units.size(each.capacity_bytes)),
+        )
+        for each in findings.devices
+        if on_device and each.place == post_mortem.diagnosis.facts.device and each.capacity_bytes
+    ]
     labels = {} if post_mortem.is_step_exact else {say("Last step"): say("Last step seen")}
     facts = ((labels.get(label, label), value) for label, value in crash.facts)
-    return replace(crash, facts=(*rank, *facts), stacks=(*crash.stacks, *stacks), leftovers=leftovers)
+    return replace(crash, facts=(*rank, *facts, *held), stacks=(*crash.stacks, *stacks), leftovers=leftovers)
 
 
 def _facts(found: Diagnosis, say: Translator) -> tuple[tuple[str, str], ...]:

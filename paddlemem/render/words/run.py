@@ -11,7 +11,7 @@ from paddlemem.core.i18n import N_, Translator
 from paddlemem.core.run.records import Cost, Phase
 from paddlemem.render.words import units
 from paddlemem.render.words.crash import Crash, explain_post_mortem
-from paddlemem.render.words.fit import FitWording, first_remedy, fit_wording
+from paddlemem.render.words.fit import FitWording, fit_wording
 from paddlemem.render.words.gpus import contention_warning, gpu_sections
 from paddlemem.render.words.names import limit_name, phase_name, place, verdict_name
 from paddlemem.render.words.notes import note_sentence
@@ -120,9 +120,7 @@ def put_into_words(findings: Findings, say: Translator) -> Wording:
         fit=fit_wording(findings.fit, say) if findings.fit else None,
         gpus=gpu_sections(findings.devices, say),
         steps=_step_sections(findings, say, notes),
-        crash=explain_post_mortem(findings.post_mortem, findings.suspects, first_remedy(findings.fit, say), say)
-        if findings.post_mortem
-        else None,
+        crash=explain_post_mortem(findings.post_mortem, findings, say) if findings.post_mortem else None,
         warning=say("The limit is near. Save a checkpoint now; with --guard, training would be stopped just before it.")
         if is_limit_near(findings)
         else "",
@@ -180,7 +178,11 @@ def _odd_ranks(findings: Findings, say: Translator) -> str | None:
 
 def _notes(findings: Findings, say: Translator) -> tuple[str, ...]:
     notes = []
-    if findings.post_mortem and (unfinished := [p for p in findings.step_peaks if not p.is_whole]):
+    if (
+        findings.post_mortem
+        and not findings.post_mortem.diagnosis.facts.op
+        and (unfinished := [p for p in findings.step_peaks if not p.is_whole])
+    ):
         notes.append(unfinished_step(unfinished[0], say))
     notes += [contention_warning(contention, say) for contention in findings.contentions]
     return (*notes, *(note_sentence(note.reason, note.detail, say) for note in findings.notes))
