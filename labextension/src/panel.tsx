@@ -84,7 +84,7 @@ function Tools({ runs, chosen, remove, say, open }: { runs: Runs; chosen: Run[];
   };
   return (
     <>
-      <input type="search" placeholder={search} aria-label={search} onChange={({ target }) => void runs.refresh(target.value)} />
+      <input type="search" placeholder={say("Search runs")} title={search} aria-label={search} onChange={({ target }) => void runs.refresh(target.value)} />
       <div className="pm-lab-line pm-lab-wraps">
         <button disabled={chosen.length !== 2} title={say("Tick two runs. The earlier is compared with the later.")} onClick={compare}>
           {say("Compare")}

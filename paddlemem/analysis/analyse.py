@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from paddlemem.analysis import flame
 from paddlemem.analysis.crash.postmortem import post_mortem_of
+from paddlemem.analysis.crash.reasons import MODEL_TOO_LARGE
 from paddlemem.analysis.devices.advice import peaks_and_advice
 from paddlemem.analysis.devices.fit import fit_of
 from paddlemem.analysis.devices.replay import Replays
@@ -31,7 +32,6 @@ from paddlemem.core.run.reader import ProcessLog, Run
 from paddlemem.core.run.records import MachineSample, Note, TypesGrew
 from paddlemem.core.run.thinning import total_pss_bytes
 from paddlemem.core.thresholds import CLEAR_RATIO, ERROR_SHARE, MIN_POINTS, MOST_SUSPECTS, RESIDENT_NOISE_BYTES
-from paddlemem.crashlog.reasons import MODEL_TOO_LARGE
 
 # Few enough for a saved notebook; the report asks for more.
 CHART_POINTS = 240

@@ -13,8 +13,8 @@ from typing import Any, Literal, TypeVar
 from paddlemem.analysis import findings as f
 from paddlemem.analysis.comparison import Comparison, SizeChange
 from paddlemem.core.run import records as r
-from paddlemem.crashlog.diagnosis import Diagnosis, Facts
-from paddlemem.crashlog.reasons import Reason
+from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Program
+from paddlemem.crashlog.rules.rule import Reason
 
 T = TypeVar("T")
 # Given the text, the object that has it, and the aliases of this report.
@@ -131,7 +131,8 @@ _ALLOWED: dict[type, dict[str, _Rule]] = {
     r.Note: {"reason": _ours},
     r.ThreadStack: {"name": _matching("MainThread|DataLoader")},
     r.Leftovers: {"shm_files": _numbered("file{}")},
-    Reason: {"why": _ours, "next_step": _ours},
+    Reason: {"why": _ours, "next_step": _ours, "in_inference": _ours},
+    Program: {"suite": _ours},
     Diagnosis: {"remarks": _ours, "native_frames": _matching(r"(?:paddle|phi|egr|pir|common)::[\w:~]+(?:\(\))?")},
     Facts: {
         "op": _name,

@@ -6,35 +6,43 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from paddlemem.crashlog import reasons
+from paddlemem.core.i18n import N_
 from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Request
-from paddlemem.crashlog.excerpt import Excerpt
+from paddlemem.crashlog.excerpt import Excerpt, Quote
+from paddlemem.crashlog.figures import size_in
 from paddlemem.crashlog.frames import frames_in, phase_in
 from paddlemem.crashlog.native import native_frames, op_in
-from paddlemem.crashlog.progress import Step, growth_in, size_in, steps_between, steps_in
+from paddlemem.crashlog.program import program_in
+from paddlemem.crashlog.progress import Step, growth_in, steps_between, steps_in
 from paddlemem.crashlog.reading import blocks_of_text
-from paddlemem.crashlog.rules import CUES, DATA_EXCEPTION, UNKNOWN_EXCEPTION, Rule, Strength
+from paddlemem.crashlog.rules import CUES, RULES, data, device, host, native, process
+from paddlemem.crashlog.rules.rule import Context, Reason, Rule, Strength
 from paddlemem.crashlog.signs import Sign, signs_in, was_handled
+
+CLEAN = Reason(
+    N_("The log shows no failure."),
+    N_('If the run did die, it was killed without a message. See whether `dmesg` says "Out of memory".'),
+)
+NOTHING = Reason(
+    N_("The text shows neither a failure nor training steps that paddlemem recognises."),
+    N_("Give the whole log, with standard output and standard error."),
+)
+UNKNOWN = Reason(
+    N_("The log reports an error that paddlemem has no rule for."),
+    N_("Start from the quoted line."),
+)
 
 # Prefetched batches and other ranks can print a few steps after the error that ends the run.
 _STEPS_THAT_SURVIVE = 5
 # How far a C++ stack or a traceback may reach from its message.
 _REPORT_REACH = 40_000
 _MOST_QUOTES = 4
+_MOST_ALARMS, _LINE_REACH = 2000, 4000
 HUGE_SHARE = 0.5
 _HUGE_BYTES = 32 * 2**30
-_SMALL_BYTES = 128 * 2**20
 _MANY_STEPS = 500
-_IN_LOADER = re.compile(
-    r"DataLoader worker\(\d+\) caught|dataloader[/\\](?:fetcher|worker|collate)\.py"
-    r"|in _thread_loop|reader[/\\]decorator\.py"
-)
-_MAKING_CONTEXT = re.compile(
-    r"DeviceContext::\w*DeviceContext\(|GPUContext::(?:Impl::)?(?:Init|PartialInit)|cuda(?:SetDevice|StreamCreate)|SetDeviceId"
-    r"|at [\[(]?\S{0,200}(?:device_context|gpu_resources|gpu_context|cuda_stream)\.(?:cc|h)|set_device\("
-)
-_MAKING_WEIGHTS = re.compile(r"startup_prog|create_parameter|initializer[/\\.]")
-_GPU_FIGURES = re.compile(r"(\d{3,6}) ?MiB ?[/,] +(\d{4,6}) ?MiB")
+# A server goes on with a new worker, and what follows is another failure.
+_RESTARTED = re.compile(r"Booting worker with pid")
 _NAMED_OP = re.compile(r"\[operator < (?!read\b)(?:pd_\w+\.)?(\w{1,60}) > error\]|\b(?!reader)(\w{1,60}) raises an ")
 _CALLED_OP = re.compile(r"_C_ops\.(?:final_state_)?(\w{1,60})\(")
 _SHAPE = re.compile(r"with shape \(([\d, ]{1,200})\) and data type [a-z]{3,7}(\d{1,3})")
@@ -42,27 +50,44 @@ _GPU_IN_USE = re.compile(r"Please NOTE: device: (\d{1,3})")
 _EVALUATING = re.compile(r"Start evaluating|Eval (?:begin|iter)|eval model:|Running Evaluation")
 _FINISHED = re.compile(r"Pod completed|[Tt]rain(?:ing)? (?:is )?(?:completed?|finished|done)\b|训练完成|训练结束")
 _EXIT_ZERO = re.compile(r"[Ee]xit (?:code|status):? 0\b(?!x)|echo \$\?\s+0\b")
+# Settings and metrics have such words too, but inside a longer name or before a number.
 _LOOKS_WRONG = re.compile(
-    r"\b(?:ERROR|FATAL|CRITICAL)\b|Traceback \(most|can't open file|command not found|^F\d{4} \d\d:", re.MULTILINE
+    r"""\b(?:ERROR|FATAL|CRITICAL|PANIC)\b(?!\W{1,3}\d{1,9}\.\d) | Traceback\s\(most | \b[EF]\d{4}\s\d\d: | \[E\]
+    | \b\w{0,60}(?:[Ee]rror|Exception)(?:\(\d{1,6}\))?\s?[:：](?!\s{0,9}(?:[-\d.]|None|False|True|null|nan|\[\]))
+    | \b(?:[Ff]atal|[Ff]ailed|FAILED|[Ff]ailure|[Cc]rashed|panic(?:ked)?)\b
+      (?![_'"]|\s?[:=]\s?(?:0|None|False)\b)(?<!\b0\sfailed)
+    | Error\sMessage\sSummary | Enforce\w{0,9}\s?: | Assertion\b | core\sdumped | undefined\ssymbol
+    | Permission\sdenied
+    | can't\sopen\sfile | command\snot\sfound | No\ssuch\sfile | No\sspace\sleft | \[Hint:
+    | 报错 | 出错 | 失败(?!率) | 错误(?!率) | 异常(?!检测)""",
+    re.VERBOSE,
 )
+_ONLY_WARNS = re.compile(r"warn|\bW\d{4} \d\d:|警告|Namespace\(", re.IGNORECASE)
+_WITHOUT_OP = (data.BAD_SAMPLE, data.READER_HIDDEN, host.KILLED, host.WORKER_LOST, process.INTERRUPTED, process.STOPPED)
 
 
-def diagnose_text(text: str, with_exceptions: bool = True) -> Diagnosis:
-    return diagnose(blocks_of_text(text), with_exceptions)
+def diagnose_text(text: str, with_exceptions: bool = True, has_trained: bool = False) -> Diagnosis:
+    return diagnose(blocks_of_text(text), with_exceptions, has_trained)
 
 
-def diagnose(blocks: Iterable[str], with_exceptions: bool = True) -> Diagnosis:
-    """Without exceptions for a process that is known to have died of something else."""
+def diagnose(blocks: Iterable[str], with_exceptions: bool = True, has_trained: bool = False) -> Diagnosis:
+    """A recording may know that the process died of no exception, or that steps came before this text."""
     log = Excerpt(blocks, CUES)
     text = log.text
     signs, steps = signs_in(text), steps_in(text)
-    failure = _last_failure([sign for sign in signs if with_exceptions or not sign.exception], steps)
+    failure = _last_failure(text, [sign for sign in signs if with_exceptions or not sign.exception], steps)
     goes_on = bool(failure) and _was_survived(steps, failure[-1].at, len(text))
-    if failure and (_ends_well(text, failure, steps) or (goes_on and not any(sign.rule.is_fatal for sign in failure))):
-        return replace(_without_signs(log, steps), quotes=(log.quote(failure[0].at),), remarks=("survived",))
     if not failure:
         return _without_signs(log, steps)
-    found = _explained(log, failure, [step for step in steps if step.at < failure[-1].at or not goes_on])
+    if _ends_well(text, failure, steps) or (goes_on and not any(sign.rule.is_fatal for sign in failure)):
+        found = _without_signs(log, steps, after=failure[-1].at)
+        return (
+            found
+            if found.reason == UNKNOWN
+            else replace(found, quotes=(log.quote(failure[0].at),), remarks=("survived",))
+        )
+    steps = [step for step in steps if step.at < failure[-1].at or not goes_on]
+    found = _explained(log, failure, steps, has_trained or bool(steps))
     return replace(found, remarks=(*found.remarks, "goes_on")) if goes_on else found
 
 
@@ -78,7 +103,7 @@ def _was_survived(steps: list[Step], start: int, end: int) -> bool:
 def _ends_well(text: str, failure: list[Sign], steps: list[Step]) -> bool:
     """A script that catches an exception and gives up also exits with 0, so that alone proves nothing."""
     last = failure[-1].at
-    if any(sign.rule.is_fatal and sign.rule.reason != reasons.STOPPED for sign in failure):
+    if any(sign.rule.is_fatal and sign.rule.reason != process.STOPPED for sign in failure):
         return False
     is_skipped_sample = all(text.startswith("error happened", sign.at) for sign in failure)
     has_exception = any(sign.exception for sign in failure)
@@ -92,35 +117,54 @@ def _ends_well(text: str, failure: list[Sign], steps: list[Step]) -> bool:
 def _deciding(failure: list[Sign]) -> Sign:
     first = max(failure, key=lambda sign: sign.rule.strength)
     # A rank aborts when its peer is gone.
-    peers = (sign for sign in failure if sign.rule.reason == reasons.PEER_FAILED and sign.at < first.at)
-    return next(peers, first) if first.signal == "SIGABRT" and first.rule.reason == reasons.SIGNAL else first
+    peers = (sign for sign in failure if sign.rule.reason == process.PEER_FAILED and sign.at < first.at)
+    return next(peers, first) if first.signal == "SIGABRT" and first.rule.reason == native.SIGNAL else first
 
 
-def _last_failure(signs: list[Sign], steps: list[Step]) -> list[Sign]:
-    pairs = enumerate(itertools.pairwise(signs), 1)
-    return signs[max((index for index, (a, b) in pairs if _was_survived(steps, a.at, b.at)), default=0) :]
+def _last_failure(text: str, signs: list[Sign], steps: list[Step]) -> list[Sign]:
+    def is_new(earlier: Sign, later: Sign) -> bool:
+        is_restart = later.rule.cause != "interrupted" and _RESTARTED.search(text, earlier.at, later.at)
+        return bool(is_restart) or _was_survived(steps, earlier.at, later.at)
+
+    return signs[max((n for n, pair in enumerate(itertools.pairwise(signs), 1) if is_new(*pair)), default=0) :]
 
 
-def _without_signs(log: Excerpt, steps: list[Step]) -> Diagnosis:
-    facts, growth = Facts(last_step=steps[-1].number if steps else None), growth_in(log.text, len(log.text))
-    alarms = _LOOKS_WRONG.finditer(log.text, steps[-1].at if steps else 0)
-    wrong = next((alarm for alarm in alarms if not was_handled(log.text, alarm.end())), None)
-    if wrong and not _FINISHED.search(log.text, wrong.start()):
-        return Diagnosis(
-            reasons.UNKNOWN, "other-crash", False, facts, (log.quote(wrong.start()),), growth=growth, strength=1
-        )
+def _without_signs(log: Excerpt, steps: list[Step], after: int | None = None) -> Diagnosis:
+    """`after` is the place of a known error that the run survived."""
+    text = log.text
+    facts, growth = Facts(last_step=steps[-1].number if steps else None), growth_in(text, len(text))
+    # Training went on after whatever is before here.
+    numbers = list({step.number: step.at for step in steps[-20 * _STEPS_THAT_SURVIVE :]}.values())
+    last_start = min(numbers[-_STEPS_THAT_SURVIVE:]) if len(numbers) >= _STEPS_THAT_SURVIVE else 0
+    if after is not None:
+        last_start = max(text.find("\n", after), steps[-1].at if steps else 0)
+    last_start = max([last_start, *(end.end() for end in _FINISHED.finditer(text, last_start))])
+    if wrong := _first_error(log, last_start):
+        return Diagnosis(UNKNOWN, "other-crash", False, facts, wrong, growth=growth, strength=Strength.EXIT)
+    survived = _first_error(log, 0)
     # A killed process prints nothing, so a log cannot show that all went well.
-    return Diagnosis(reasons.CLEAN if steps else reasons.NOTHING, "none", bool(steps), facts, growth=growth)
+    found = Diagnosis(CLEAN if steps else NOTHING, "none", bool(steps), facts, survived, growth=growth)
+    return replace(found, remarks=("survived",)) if survived else found
 
 
-def _explained(log: Excerpt, failure: list[Sign], steps: list[Step]) -> Diagnosis:
+def _first_error(log: Excerpt, start: int) -> tuple[Quote, ...]:
+    text = log.text
+    for alarm in itertools.islice(_LOOKS_WRONG.finditer(text, start), _MOST_ALARMS):
+        line = text[max(alarm.start() - _LINE_REACH, 0) : alarm.start()].rpartition("\n")[2]
+        if not (_ONLY_WARNS.search(line) or was_handled(text, alarm.end())):
+            return (log.quote(alarm.start()),)
+    return ()
+
+
+def _explained(log: Excerpt, failure: list[Sign], steps: list[Step], has_trained: bool) -> Diagnosis:
     text, first = log.text, _deciding(failure)
     last_step = next((step for step in reversed(steps) if step.at < first.at), None)
     start = max(first.at - _REPORT_REACH, last_step.at if last_step else 0)
     before, after = text[start : first.at], text[first.at : first.at + _REPORT_REACH]
     near = [sign for sign in failure if start <= sign.at < first.at + _REPORT_REACH]
     groups = {key: value for sign in reversed(near) if sign.rule is first.rule for key, value in sign.groups.items()}
-    rule = _refined(first.rule, before, after, failure, groups, has_steps=bool(steps))
+    signal, reasons = first.signal or _signal(failure), frozenset(sign.rule.reason for sign in failure)
+    rule = _narrowed(first.rule, Context(before, after, groups, signal, has_trained, reasons))
     frames = () if rule.cause == "data-error" else _own_stack(before, after)
     facts = replace(
         _whereabouts(text, near, first, before),
@@ -129,7 +173,7 @@ def _explained(log: Excerpt, failure: list[Sign], steps: list[Step]) -> Diagnosi
         device=_device(rule, groups, text),
         requested_bytes=_requested_bytes(groups, after),
         available_bytes=size_in(groups["available"]) if "available" in groups else None,
-        signal=first.signal or _signal(failure),
+        signal=signal,
     )
     growth = growth_in(text, first.at)
     whole_bytes = size_in(groups["used"]) + (facts.available_bytes or 0) if "used" in groups else None
@@ -144,24 +188,21 @@ def _explained(log: Excerpt, failure: list[Sign], steps: list[Step]) -> Diagnosi
         frames,
         growth,
         _request(rule, facts, whole_bytes, has_grown=growth is not None),
-        ("queue",) if rule.reason != reasons.READER_HIDDEN and "Blocking queue is killed" in before + after else (),
+        ("queue",) if rule.reason != data.READER_HIDDEN and "Blocking queue is killed" in before + after else (),
         device_bytes=whole_bytes,
-        strength=rule.strength,
+        program=program_in(text, has_trained),
+        strength=first.rule.strength,
     )
 
 
-def _refined(rule: Rule, before: str, after: str, failure: list[Sign], groups: dict[str, str], has_steps: bool) -> Rule:
+def _narrowed(rule: Rule, context: Context) -> Rule:
     """The same words mean something else in another setting."""
-    if rule is UNKNOWN_EXCEPTION:
-        own = before.rpartition("Traceback (most")[2] + after[:200]
-        hides = any(sign.rule.reason == reasons.READER_HIDDEN for sign in failure)
-        return DATA_EXCEPTION if hides or _IN_LOADER.search(own) else rule
-    if rule.cause == "device-oom" and not has_steps:
-        is_small = size_in(groups.get("size", "0")) <= _SMALL_BYTES
-        is_still_full = any(int(used) > 0.9 * int(total) for used, total in _GPU_FIGURES.findall(after))
-        is_context = "size" not in groups and _MAKING_CONTEXT.search(before + after[:1000])
-        if is_context or is_still_full or (is_small and _MAKING_WEIGHTS.search(before)):
-            return replace(rule, reason=reasons.DEVICE_TAKEN, cause="device-occupied", is_certain=False)
+    seen = {rule.reason}
+    while narrower := next((each for each in RULES if rule.reason in each.narrows and each.when(context)), None):
+        rule = narrower
+        if rule.reason in seen:
+            break
+        seen.add(rule.reason)
     return rule
 
 
@@ -173,7 +214,7 @@ def _own_stack(before: str, after: str) -> tuple[str, ...]:
 def _whereabouts(text: str, near: list[Sign], first: Sign, before: str) -> Facts:
     raised = [sign for sign in near if sign.exception]
     own = first if first.exception else next((sign for sign in reversed(raised) if sign.at <= first.at), None)
-    if own and _IN_LOADER.match(text, first.at + len(own.exception or "") + 2):
+    if own and data.IN_LOADER.match(text, first.at + len(own.exception or "") + 2):
         # A worker's traceback follows the exception that passes it on.
         own = next((sign for sign in raised if sign.at > own.at and sign.exception == own.exception), own)
     trace = text[max(own.at - _REPORT_REACH, 0) : own.at].rpartition("Traceback (most")[2] if own else ""
@@ -190,14 +231,7 @@ def _whereabouts(text: str, near: list[Sign], first: Sign, before: str) -> Facts
 def _op(rule: Rule, near: list[Sign], before: str, after: str, frames: Sequence[str]) -> str | None:
     if transform := next((sign.groups["op"] for sign in near if "op" in sign.groups), None):
         return transform
-    if rule.reason in (
-        reasons.BAD_DATA,
-        reasons.READER_HIDDEN,
-        reasons.KILLED,
-        reasons.WORKER_LOST,
-        reasons.INTERRUPTED,
-        reasons.STOPPED,
-    ):
+    if rule.reason in _WITHOUT_OP:
         return None
     if named := _NAMED_OP.search(before[-2000:] + after):
         return named[1] or named[2]
@@ -205,7 +239,7 @@ def _op(rule: Rule, near: list[Sign], before: str, after: str, frames: Sequence[
 
 
 def _device(rule: Rule, groups: dict[str, str], text: str) -> str | None:
-    if rule.reason == reasons.HOST_FULL:
+    if rule.reason == host.FULL:
         return "cpu"
     if "family" in groups:
         return f"{groups['family'].lower()}:{groups['index']}"
@@ -225,7 +259,7 @@ def _signal(failure: list[Sign]) -> str | None:
 
 
 def _request(rule: Rule, facts: Facts, whole_bytes: int | None, has_grown: bool) -> Request | None:
-    if rule.reason not in (reasons.HOST_FULL, reasons.DEVICE_FULL):
+    if rule.reason not in (host.FULL, device.FULL):
         return None
     size_bytes = facts.requested_bytes or 0
     if size_bytes >= (HUGE_SHARE * whole_bytes if whole_bytes else _HUGE_BYTES):

@@ -5,8 +5,7 @@ from typing import Literal
 
 from paddlemem.core.run.records import Phase
 from paddlemem.crashlog.excerpt import Quote
-from paddlemem.crashlog.reasons import Reason
-from paddlemem.crashlog.rules import Cause
+from paddlemem.crashlog.rules.rule import Cause, Reason
 
 Request = Literal["huge", "victim", "late"]
 
@@ -36,6 +35,16 @@ class LoggedGrowth:
 
 
 @dataclass(frozen=True)
+class Program:
+    suite: str | None = None  # as core/suites.py names them
+    is_inference: bool = False
+    is_notebook: bool = False
+    server: str | None = None
+    command: tuple[str, ...] = ()
+    script: str | None = None
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     reason: Reason
     cause: Cause
@@ -47,5 +56,6 @@ class Diagnosis:
     request: Request | None = None  # what the failed allocation was
     remarks: tuple[str, ...] = ()  # render/words/crash.py has a sentence for each
     device_bytes: int | None = None  # the whole device's, where the message tells
+    program: Program = Program()
     source: str | None = None  # the file in a folder of logs
     strength: int = 0  # of the rule that decided, to compare the logs of several processes

@@ -10,6 +10,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from paddlemem.crashlog.wrapping import unwrapped
+
 Cue = frozenset[bytes]
 
 _LAST_BLOCKS = 8
@@ -24,6 +26,7 @@ _PREFIX = re.compile(
     r"""(?:^|(?<=\v))(?:[ \t]{0,8}(?:
         >+ | ```\w{0,9}
         | \[(?:rank|node|worker|trainer|default)[ :_-]?\d{1,4}\]:? | (?:rank|node|worker)[ _-]?\d{1,4}[ ]?[:|]
+        | \[pod/[\w./-]{1,400}\] | [\w.-]{1,80}[-_]\d{1,3}[ ]{1,40}\|
         | \[\d{1,4},\d{1,4}\]<std(?:out|err)>: | \[\d{1,4}\]:?[ ] | \d{1,4}:[ ]
         | \[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?\]?
           (?:[ ]std\w{3}[ ]F)?[ :|-]
@@ -100,4 +103,5 @@ def _cleaned(text: str) -> str:
     """Lines keep their numbers. A progress bar's carriage return becomes a vertical tab."""
     text = _UNSEEN.sub("", _TERMINAL_CODE.sub("", text.replace("\0", "")))
     text = text.replace("\r\n", "\n").replace("\r", "\v").replace("\xa0", " ")
+    text = unwrapped(text)
     return _PREFIX.sub("", _ENTITY.sub(lambda match: html.unescape(match[0]).replace("\n", " "), text))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from paddlemem.core import trend
 from paddlemem.crashlog.diagnosis import LoggedGrowth
+from paddlemem.crashlog.figures import size_in
 
 _STEP = re.compile(
     r"""(?<![a-z_/.-])(?:(?:global|train|cur|current)[ _]?)?(?:step|iter|iteration|batch)(?:[ _]?(?:id|idx))?
@@ -22,7 +23,6 @@ _NOT_TRAINING = re.compile(
     r"(?<![a-z_])(?:eval|test|val|valid|validation|best|predict)(?![a-z_])|验证|评估", re.IGNORECASE
 )
 _LINE_REACH = 200
-_SIZE = re.compile(r"([\d.]+)\s?([KMGTPE]?)", re.IGNORECASE)
 _FIGURE = re.compile(
     r"((?:mem|rss|\bram\b|vram|显存|内存)[\w]{0,24}(?:[ ](?:used|usage|allocated|reserved))?)['\"]?[ :=：]{1,4}"
     r"(\d{1,15}(?:\.\d{1,20})?[ ]?[KMG])i?B?\b",
@@ -53,12 +53,6 @@ def steps_in(text: str) -> list[Step]:
             if _LOSS.search(after) or (_LOSS.search(before) and "global" in match[0]):
                 with_loss.append(found[-1])
     return with_loss or (found if any(a.number < b.number for a, b in itertools.pairwise(found)) else [])
-
-
-def size_in(written: str) -> int:
-    """Paddle's and NumPy's units are powers of 1024."""
-    number, unit = _SIZE.findall(written)[0]
-    return round(float(number) * (1 << 10 * ("KMGTPE".index(unit.upper()) + 1 if unit else 0)))
 
 
 def growth_in(text: str, end: int) -> LoggedGrowth | None:

@@ -1,49 +1,56 @@
-"""A log's bytes as blocks of text."""
+"""A log's bytes as blocks of text, whether it is plain, compressed, a notebook or docker's JSON."""
 
+import bz2
 import codecs
+import contextlib
 import functools
+import gzip
+import io
 import itertools
+import json
+import lzma
+import math
 import re
-from collections.abc import Iterator
-from typing import BinaryIO
+import warnings
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
 
-from paddlemem.core.errors import PaddlememError
+from paddlemem.core.errors import PaddlememError, cause_of
 
 BLOCK_SIZE = 2**16
 LARGEST_LOG_BYTES = 4 * 2**30
 
-_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!")
+_SAMPLE_BYTES = 2**20
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030"]
+_COMPRESSED: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!")
 # Logs do have NUL, bell, backspace and escape.
-_CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
+_CONTROL = re.compile("[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 _MOST_CONTROL_SHARE = 0.02
-_WIDE_NUL_SHARE = 0.6
-_THREE_BYTES = re.compile("[\u2000-\u9fff]")
+_NOTEBOOK = re.compile(r'\s*\{\s*"(?:cells|metadata|nbformat\w*)"\s*:')
+_DOCKER = re.compile(r'^\{"log":("(?:[^"\\\n]|\\.)*")[^\n]*\n?', re.MULTILINE)
 
 
 def blocks_of_text(text: str) -> Iterator[str]:
-    return (text[start : start + BLOCK_SIZE] for start in range(0, len(text), BLOCK_SIZE))
+    return _without_docker(text[start : start + BLOCK_SIZE] for start in range(0, len(text), BLOCK_SIZE))
 
 
-def blocks_of_file(file: BinaryIO, name: str) -> Iterator[str]:
-    start = file.read(BLOCK_SIZE)
-    wide = _utf16_in(start)
-    if start.startswith(_PACKED):
-        raise PaddlememError(
-            "{name} is compressed; unpack it, or pipe it in, as with: zcat LOG | paddlemem diagnose", name=name
-        )
-    narrow = start.decode(wide, "replace").encode() if wide else start
-    if len(narrow) - len(narrow.translate(None, _CONTROLS)) > _MOST_CONTROL_SHARE * len(narrow) + 2:
+def blocks_of_file(file: IO[bytes], name: str) -> Iterator[str]:
+    import charset_normalizer  # slow to import, and a post-mortem has text already
+
+    chunks = _chunks(_unpacked(file, name), name)
+    start = list(itertools.islice(chunks, _SAMPLE_BYTES // BLOCK_SIZE))
+    sample = b"".join(start)
+    sample = sample.rpartition(b"\n")[0] if len(sample) == _SAMPLE_BYTES else sample  # so that no character is cut
+    best = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    decoded = codecs.iterdecode(itertools.chain(start, chunks), best.encoding if best else "utf_8", "replace")
+    first = next(decoded, "").removeprefix("\ufeff")
+    if len(_CONTROL.findall(first)) > _MOST_CONTROL_SHARE * len(first) + 2:
         raise PaddlememError("{name} is not a text file", name=name)
-    chunks = _within_limit(itertools.chain([start], iter(functools.partial(file.read, BLOCK_SIZE), b"")), name)
-    return codecs.iterdecode(chunks, wide, "replace") if wide else _narrow_blocks(chunks)
-
-
-def _utf16_in(start: bytes) -> str | None:
-    """PowerShell's, whose mark is lost when the start is cut off."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = (half.count(0) > _WIDE_NUL_SHARE * len(half) for half in (start[::2], start[1::2]))
-    return None if even == odd else "utf-16-be" if even else "utf-16-le"
+    blocks = itertools.chain([first], decoded)
+    is_notebook = _NOTEBOOK.match(first) and '"cell' in first
+    return blocks_of_text(_outputs_of("".join(blocks), name)) if is_notebook else _without_docker(blocks)
 
 
 def require_within_limit(size_bytes: int, name: str) -> None:
@@ -53,29 +60,65 @@ def require_within_limit(size_bytes: int, name: str) -> None:
         )
 
 
-def _within_limit(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    size_bytes = 0
-    for chunk in chunks:
-        size_bytes += len(chunk)
-        require_within_limit(size_bytes, name)
-        yield chunk
+def _unpacked(file: IO[bytes], name: str) -> Any:
+    buffered = file if isinstance(file, io.BufferedReader) else io.BufferedReader(file)  # type: ignore[type-var]
+    start = buffered.peek(8)
+    if start.startswith(_ARCHIVES):
+        raise PaddlememError("{name} is an archive; unpack it, and name the log or the folder in it", name=name)
+    return next((unpack(buffered) for magic, unpack in _COMPRESSED.items() if start.startswith(magic)), buffered)
 
 
-def _narrow_blocks(chunks: Iterator[bytes]) -> Iterator[str]:
-    """Each block is decoded alone, since on Windows one log can hold both UTF-8 and GBK."""
-    rest = b""
-    for chunk in chunks:
-        lines, gap, after = chunk.rpartition(b"\n" if b"\n" in chunk else b" ")
-        block, rest = (rest + lines + gap, after) if gap else (rest + chunk, b"")
-        yield _decoded(block)
-    yield _decoded(rest)
+def _chunks(file: Any, name: str) -> Iterator[bytes]:
+    """A compressed log that a crash cut short is read as far as it goes."""
+    size_bytes, pending = 0, b""
+    try:
+        with contextlib.suppress(EOFError):
+            for part in iter(functools.partial(file.read1, BLOCK_SIZE), b""):
+                require_within_limit(size_bytes := size_bytes + len(part), name)
+                if len(pending := pending + part) >= BLOCK_SIZE:
+                    yield pending[:BLOCK_SIZE]
+                    pending = pending[BLOCK_SIZE:]
+    except (gzip.BadGzipFile, zlib.error, lzma.LZMAError) as error:
+        raise PaddlememError("{name} is damaged: {cause}", name=name, cause=cause_of(error)) from None
+    yield pending
 
 
-def _decoded(block: bytes) -> str:
-    as_utf8 = block.decode("utf-8", "replace")
-    if not (errors := as_utf8.count("\ufffd")):
-        return as_utf8
-    as_gbk = block.decode("gb18030", "replace")
-    # Most Chinese UTF-8 is also valid GBK, so a few bad bytes in much good text do not count.
-    good = len(_THREE_BYTES.findall(as_utf8))
-    return as_gbk if errors > good and as_gbk.count("\ufffd") < errors else as_utf8
+def _outputs_of(notebook: str, name: str) -> str:
+    """In the order in which the cells ran. One that was running when the kernel died has no number."""
+    import nbformat
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of cells with no id
+            read = nbformat.convert(nbformat.reader.reads(notebook), 4)  # type: ignore[no-untyped-call]
+        cells = sorted(read.cells, key=lambda cell: cell.get("execution_count") or math.inf)
+        return "".join(_text_of(output) for cell in cells for output in cell.get("outputs", ()))
+    except (ValueError, TypeError, AttributeError, nbformat.ValidationError) as error:
+        raise PaddlememError("{name} is damaged: {cause}", name=name, cause=type(error).__name__) from None
+
+
+def _text_of(output: Any) -> str:
+    if output.output_type == "stream":
+        return str(output.text)
+    if output.output_type == "error":
+        return "\n".join(["", *(output.traceback or [f"{output.ename}: {output.evalue}"]), ""])
+    return ""  # a cell's result or display may be any text, as its source may
+
+
+def _without_docker(blocks: Iterable[str]) -> Iterator[str]:
+    """Its json-file log has an object on each line, which may lack its start if the file was cut."""
+    first = next(rest := iter(blocks), "")
+    if not _DOCKER.search(first):
+        yield from itertools.chain([first], rest)
+        return
+    pending = ""
+    for block in itertools.chain([first], rest, ["\n"]):
+        lines, newline, pending = (pending[-BLOCK_SIZE:] + block).rpartition("\n")
+        yield _DOCKER.sub(_logged, lines + newline)
+
+
+def _logged(line: re.Match[str]) -> str:
+    try:
+        return str(json.loads(line[1], strict=False))
+    except ValueError:
+        return line[0]

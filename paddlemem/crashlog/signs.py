@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from paddlemem.crashlog.rules import RULES, UNKNOWN_EXCEPTION, Rule, Strength, rule_for_signal
+from paddlemem.crashlog.rules import RULES, rule_for_signal
+from paddlemem.crashlog.rules.process import UNKNOWN_EXCEPTION
+from paddlemem.crashlog.rules.rule import Rule, Strength
 
 # Linux's numbers, whichever system reads the log.
 _SIGNAL_NUMBERS = {
@@ -35,6 +37,7 @@ _EXCEPTION_END = re.compile(r"(?:Error|Exception|EnforceNotMet|Interrupt|Empty|S
 _EXCEPTION_START = re.compile(r"(?:^|(?<=[\s\]^~]))(?:\^C)?(?:\w{1,40}\.){0,6}(\w{1,60})$")
 _FRAME = re.compile(r"File \"[^\"\n]{1,300}\", line \d|--> ?\d{1,6} |Traceback \(most recent")
 _IN_SOURCE = re.compile(r"\b(?:except|raise|caught|class|import|an?|as|the)\s+$|,\s*$")
+_IN_DEBUGGER = re.compile(r"(?:Exception has occurred|发生异常):\s$")
 _HANDLED = re.compile(r"Exception ignored|error happened with msg|--- Logging error")
 _NEVER_BARE = ("Error", "Exception", "Empty", "error", "Interrupt")
 _WRAPPERS = ("FatalError",)
@@ -80,7 +83,7 @@ def _sign(rule: Rule, match: re.Match[str]) -> Sign | None:
     named = _named_signal(match, groups)
     if named and rule.signal is None:
         rule = rule_for_signal(named)
-    return Sign(match.start(), rule, groups, named or rule.signal)
+    return Sign(match.start(), rule, {**groups, "op": rule.op} if rule.op else groups, named or rule.signal)
 
 
 def _named_signal(match: re.Match[str], groups: dict[str, str]) -> str | None:
@@ -112,6 +115,7 @@ def _exceptions(text: str) -> Iterator[Sign]:
             continue
         starts_line = not text[max(at - 8, 0) : at].replace("\v", "\n").rpartition("\n")[2].strip()
         is_alone = starts_line and hasattr(builtins, name) and re.match(r":\s*[^\d\s]|:?[ \t]*\n", after)
+        is_alone = is_alone or _IN_DEBUGGER.search(before[-30:]) or re.match(r":?[\s-]*C\+\+ Traceback", after)
         if is_alone or ((has_message or hasattr(builtins, name) or is_qualified) and _FRAME.search(before)):
             previous_end = end.end()
             if not was_handled(text, at):

@@ -231,7 +231,7 @@ def _diagnosis(found: Diagnosis, crash: Crash) -> dict[str, Any]:
         "facts": {key: value for key, value in facts.items() if value is not None},
         "request": found.request,
         "summary": crash.why,
-        "next": crash.next_step or None,
+        "next": "\n".join(filter(None, [crash.next_step, crash.lines, *(crash.profiling or ())])) or None,
         "evidence": [vars(quote).copy() for quote in found.quotes],
         "native_stack": list(found.native_frames),
     }

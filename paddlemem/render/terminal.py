@@ -80,6 +80,7 @@ def crash_text(crash: Crash, with_all_stacks: bool) -> str:
         text_table(crash.facts),
         "\n".join(f"  | {quote}" for quote in crash.quotes),
         *("\n  ".join([stack.title, *stack.lines]) for stack in stacks),
+        "\n    ".join(crash.profiling or ()),
     )
 
 

@@ -68,7 +68,14 @@ def a_leak_and_its_fix(camera):
         TRAINING.format(flags=f"-o {name} --limit 8G", epochs=10, kept=kept)
         for name, kept in (("before", "scores"), ("after", "float(scores.mean())"))
     )
-    camera.notebook("train.ipynb", SET_UP, before, "del history", after, "%paddlemem diff before after")
+    camera.notebook(
+        "train.ipynb",
+        SET_UP,
+        before,
+        "del history; import ctypes; ctypes.CDLL(None).malloc_trim(0);",
+        after,
+        "%paddlemem diff before after",
+    )
     for cell, name in enumerate(("leak", None, "stable", "diff"), 1):
         camera.run_cell()
         if name:

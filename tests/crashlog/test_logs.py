@@ -3,16 +3,21 @@
 import gzip
 import io
 import json
+import lzma
 import re
+import textwrap
 from pathlib import Path
 
+import nbformat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from nbformat import v4
 
 import paddlemem
 from paddlemem.crashlog import reading, rules
 from paddlemem.crashlog.files import diagnose_stream
+from paddlemem.crashlog.rules.rule import CAUSE_TITLES
 from tests.support import MIB, PADDLEMEM, execute, succeed
 
 LOGS = Path(__file__).with_name("logs")
@@ -43,7 +48,43 @@ def with_another_rank(text):
     return "\n".join(lines + stopped).encode()
 
 
+def wrapped(change):
+    return lambda text: "\n".join(part for line in text.splitlines() for part in change(line) or [""]).encode()
+
+
+def at_column_80(line):
+    return [line[start : start + 80] for start in range(0, len(line), 80)]
+
+
+def as_notebook(text):
+    """The cell that ran last comes first, and the source has alarming words."""
+    lines = text.splitlines(keepends=True)
+    cells = [
+        v4.new_code_cell(
+            "print('Out of memory error on GPU 0.')",
+            execution_count=count,
+            outputs=[v4.new_output("stream", name="stderr", text="".join(part))],
+        )
+        for count, part in ((None, lines[3:]), (1, lines[:3]))
+    ]
+    return nbformat.writes(v4.new_notebook(cells=cells)).encode()
+
+
 PASTINGS = {
+    "a notebook": as_notebook,
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "gzip cut short": lambda text: gzip.compress(text.encode())[:-8],
+    "xz": lambda text: lzma.compress(text.encode()),
+    "docker": each_line(
+        lambda _, line: json.dumps(
+            {"log": line + "\n", "stream": "stderr", "time": "2024-05-01T10:00:00.1Z"}, separators=(",", ":")
+        ).replace("<", "\\u003c")
+    ),
+    "docker compose": each_line(lambda _, line: f"trainer-1  | {line}"),
+    "kubectl": each_line(lambda _, line: f"[pod/train-7d9f-x2/trainer] 2024-05-01T10:00:00.123456789Z {line}"),
+    "wrapped": wrapped(at_column_80),
+    "wrapped and trimmed": wrapped(lambda line: [part.rstrip() for part in at_column_80(line)]),
+    "wrapped between words": wrapped(lambda line: textwrap.wrap(line, 80, break_on_hyphens=False)),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "UTF-16": lambda text: f"训练日志\n{text}".replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 with its start cut off": lambda text: f"log\n{text}".encode("utf-16")[5:],
@@ -82,7 +123,8 @@ def test_a_log_says_the_same_however_it_was_pasted(pasting):
         found = {name: diagnose_stream(io.BytesIO(change(text)), name) for name, text in texts.items()}
         return {name: (each.cause, each.is_certain, each.facts, each.native_frames) for name, each in found.items()}
 
-    assert answers(PASTINGS[pasting]) == answers(str.encode)
+    pasted, clean = answers(PASTINGS[pasting]), answers(str.encode)
+    assert {name: (each, clean[name]) for name, each in pasted.items() if each != clean[name]} == {}
 
 
 @pytest.mark.parametrize(
@@ -218,14 +260,18 @@ def test_standard_input_is_read_and_quoted_in_its_own_encoding_and_as_text():
     ("name", "cause"),
     [
         ("none.log", "No such file"),
-        ("a.gz", "compressed"),
+        ("a.zip", "an archive"),
+        ("a.gz", "damaged"),
+        ("a.ipynb", "damaged"),
         ("a.bin", "not a text"),
         ("big.log", "4 GiB"),
         ("d", "no log"),
     ],
 )
 def test_what_is_no_log_is_refused_in_one_line(name, cause):
-    Path("a.gz").write_bytes(gzip.compress(b"Killed"))
+    Path("a.zip").write_bytes(b"PK\x03\x04")
+    Path("a.gz").write_bytes(gzip.compress(b"Killed")[:10] + bytes(range(255, 0, -1)))
+    Path("a.ipynb").write_text('{"cells": [{"cell_type": "co')
     Path("a.bin").write_bytes(bytes(range(256)) * 9)
     Path("d").mkdir()
     with open("big.log", "wb") as sparse:
@@ -246,4 +292,4 @@ def test_any_scraps_of_logs_get_an_answer(scraps):
 def test_each_rule_can_be_found_in_a_large_log_and_put_into_words():
     for rule in rules.RULES:
         assert all(rule.cues)
-        assert rule.cause in rules.CAUSE_TITLES
+        assert rule.cause in CAUSE_TITLES

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from paddlemem.analysis import thresholds
+from paddlemem.analysis.crash import reasons
 from paddlemem.analysis.findings import DeviceUse, Findings
 from paddlemem.analysis.leaks.segments import steps_of
 from paddlemem.core.run.reader import ProcessLog, Run
 from paddlemem.core.run.records import Frame, ThreadStack
-from paddlemem.crashlog import reasons
 from paddlemem.crashlog.diagnose import HUGE_SHARE
-from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Request
+from paddlemem.crashlog.diagnosis import Diagnosis, Facts, Program, Request
 from paddlemem.crashlog.frames import phase_in
+from paddlemem.crashlog.rules import device as device_rules
 
 _MAKING_WEIGHTS = ("create_parameter", "_add_accumulator")
 
@@ -43,9 +44,11 @@ def with_context(
     )
     if found.cause in ("device-oom", "device-occupied"):
         found = _on_its_device(found, facts, device, run, findings)
-    if found.reason == reasons.DEVICE_FULL and any(frame.function in _MAKING_WEIGHTS for frame in frames):
+    if found.reason == device_rules.FULL and any(frame.function in _MAKING_WEIGHTS for frame in frames):
         found = replace(found, reason=reasons.MODEL_TOO_LARGE)
-    return replace(found, facts=facts, growth=None, request=_request(found, facts, device, findings))
+    suite = next((window.suite for each in run.processes for window in each.op_windows if window.suite), None)
+    program = Program(suite, is_inference=findings.is_by_request)
+    return replace(found, facts=facts, growth=None, program=program, request=_request(found, facts, device, findings))
 
 
 def _was_in_evaluation(log: ProcessLog | None, at_s: float | None) -> bool:
@@ -71,11 +74,13 @@ def _on_its_device(found: Diagnosis, facts: Facts, device: DeviceUse | None, run
     own_bytes = device.reserved_bytes + (facts.requested_bytes or 0) if device else 0
     whole_bytes = found.device_bytes or (device and device.capacity_bytes) or 0
     is_own = own_bytes > thresholds.CONTENDED_SHARE * whole_bytes
-    if found.reason == reasons.DEVICE_TAKEN and (is_own or run.gpus or facts.last_step):
+    if (
+        found.reason == device_rules.TAKEN and (is_own or run.gpus or facts.last_step)
+    ) or found.reason == device_rules.FULL_EARLY:
         is_certain = bool(whole_bytes or run.gpus or facts.last_step)
-        return replace(found, reason=reasons.DEVICE_FULL, cause="device-oom", is_certain=is_certain)
-    if found.reason == reasons.PLUG_IN_FAILED and is_own:
-        return replace(found, reason=reasons.DEVICE_FULL, is_certain=True)
+        return replace(found, reason=device_rules.FULL, cause="device-oom", is_certain=is_certain)
+    if found.reason == device_rules.PLUG_IN_FAILED and is_own:
+        return replace(found, reason=device_rules.FULL, is_certain=True)
     return found
 
 

@@ -4,19 +4,21 @@ import itertools
 from dataclasses import replace
 
 from paddlemem.analysis import thresholds
+from paddlemem.analysis.crash import reasons
 from paddlemem.analysis.crash.context import with_context
 from paddlemem.analysis.findings import Findings, PostMortem
+from paddlemem.analysis.leaks.segments import steps_of
 from paddlemem.core.run.reader import ProcessLog, Run
 from paddlemem.core.run.records import CrashDump, Failure, ProcessEnded, ThreadStack
-from paddlemem.crashlog import reasons
-from paddlemem.crashlog.diagnose import diagnose_text
+from paddlemem.crashlog.diagnose import UNKNOWN, diagnose_text
 from paddlemem.crashlog.diagnosis import Diagnosis, Facts
 from paddlemem.crashlog.excerpt import Quote
 from paddlemem.crashlog.frames import waits_for_dead_loader
-from paddlemem.crashlog.rules import Strength, rule_for_signal
+from paddlemem.crashlog.rules import data, host, native, process, rule_for_signal
+from paddlemem.crashlog.rules.rule import Strength
 from paddlemem.crashlog.signs import signal_of_exit
 
-_FROM_THE_LOADER = (reasons.READER_HIDDEN, reasons.WORKER_LOST, reasons.KILLED, reasons.SHM_FULL, reasons.SIGNAL)
+_FROM_THE_LOADER = (data.READER_HIDDEN, host.WORKER_LOST, host.KILLED, host.SHM_FULL, host.BUS_ERROR, native.SIGNAL)
 _LONGEST_QUOTE = 300
 
 
@@ -48,6 +50,7 @@ class _ProcessEnd:
         self._dump: CrashDump | None = run.crash_dumps.get(self._pid or 0)
         self._failure = next((f for f in reversed(run.failures) if f.pid == self._pid and not f.in_loader), None)
         self._ended = next((each for each in run.ends if each.pid == self._pid), None)
+        self._has_trained = bool(log and steps_of(log) > 1)  # the first may be only a batch that was fetched
         known = self._failure or self._ended or self._dump
         self._at_s = known.at_s if known else run.duration_s
 
@@ -77,6 +80,11 @@ class _ProcessEnd:
         is_exact = bool(self._failure or (self._dump and self._dump.fault and not self._dump.lacks_fault_stacks))
         has_vanished = bool(self._dump and self._dump.has_vanished and not self._failure)
         raised_s = self._failure.at_s if self._failure else None
+        # What a log leaves open, the recording has seen: it is an exception or a signal, and no other's consequence.
+        if found.reason in (process.EXCEPTION, process.STOPPED, native.SIGNAL) and (
+            self._failure or found.facts.signal
+        ):
+            found = replace(found, is_certain=True)
         found = with_context(found, threads, raised_s, self._log, self._run, self._findings)
         return PostMortem(self._at_s, found, rank, threads, is_exact, not has_vanished)
 
@@ -91,17 +99,17 @@ class _ProcessEnd:
         )
 
     def _exception(self, failure: Failure) -> tuple[Diagnosis, tuple[ThreadStack, ...]]:
-        found = _from_failure(failure)
+        found = _from_failure(failure, self._has_trained)
         if found.reason in _FROM_THE_LOADER:
             hidden = self._in_loader(failure.at_s)
-            remarks = ("queue",) if found.reason == reasons.READER_HIDDEN else ()
+            remarks = ("queue",) if found.reason == data.READER_HIDDEN else ()
             if isinstance(hidden, Failure):
                 return replace(_from_failure(hidden), remarks=remarks), (
                     ThreadStack("DataLoader", 0, hidden.frames, True),
                 )
             if hidden:
                 found = replace(self._worker_end(hidden), remarks=("worker", *remarks))
-            elif (printed := self._from_output()).reason == reasons.WORKER_LOST:
+            elif (printed := self._from_output()).reason == host.WORKER_LOST:
                 lost = _from_kill(self._run, None, failure.at_s - thresholds.SAME_FAILURE_S)
                 found = replace(lost, remarks=("worker", *remarks), strength=Strength.EVENT)
             elif printed.strength > found.strength:
@@ -128,14 +136,14 @@ class _ProcessEnd:
             found = printed
         else:
             found = _from_signal(name) if name and name != "SIGBUS" else diagnose_text("killed by signal: Bus error")
-            found = found if name else Diagnosis(reasons.EXIT, "other-crash", False)
+            found = found if name else Diagnosis(process.EXIT, "other-crash", False)
         facts = replace(found.facts, signal=name, phase="data", samples=end.samples or None)
         return replace(found, facts=facts, quotes=found.quotes if found is printed else (), strength=Strength.EVENT)
 
     def _without_exception(self) -> Diagnosis | None:
         ending, dump, how = self._ending, self._dump, self._ending.how if self._ending else None
         if how == "interrupt":
-            return Diagnosis(reasons.INTERRUPTED, "interrupted", True, strength=Strength.EVENT)
+            return Diagnosis(process.INTERRUPTED, "interrupted", True, strength=Strength.EVENT)
         if how == "gone":  # it may as well have finished
             return found if (found := _from_kill(self._run, None, self._at_s)).cause == "host-oom" else None
         if how is None and not (dump and dump.has_vanished):
@@ -155,7 +163,7 @@ class _ProcessEnd:
             return replace(printed, facts=facts, remarks=("had_hung",) * (self._pid in self._run.have_hung))
         if name in (None, "SIGKILL") and (name or how in (None, "lost")):
             return _from_kill(self._run, name, self._at_s)
-        return _from_signal(name) if name else Diagnosis(reasons.EXIT, "other-crash", False, strength=Strength.EXIT)
+        return _from_signal(name) if name else Diagnosis(process.EXIT, "other-crash", False, strength=Strength.EXIT)
 
     def _chosen_exit(self, dump: CrashDump) -> Diagnosis:
         """Some trainers print the exception and exit. An error that is not their last word was dealt with."""
@@ -165,15 +173,15 @@ class _ProcessEnd:
         return (
             replace(printed, is_certain=False)
             if is_last
-            else Diagnosis(reasons.EXIT, "other-crash", False, strength=Strength.EXIT)
+            else Diagnosis(process.EXIT, "other-crash", False, strength=Strength.EXIT)
         )
 
     def _from_output(self, with_exceptions: bool = False) -> Diagnosis:
         dump = self._dump
-        found = diagnose_text(f"{dump.output}\n{dump.fault}\n" if dump else "", with_exceptions)
+        found = diagnose_text(f"{dump.output}\n{dump.fault}\n" if dump else "", with_exceptions, self._has_trained)
         quotes = tuple(replace(quote, line=None) for quote in found.quotes)
-        is_sign = found.cause != "none" and found.reason != reasons.UNKNOWN
-        return replace(found, quotes=quotes, remarks=()) if is_sign else Diagnosis(reasons.EXIT, "other-crash", False)
+        is_sign = found.cause != "none" and found.reason != UNKNOWN
+        return replace(found, quotes=quotes, remarks=()) if is_sign else Diagnosis(process.EXIT, "other-crash", False)
 
 
 def _from_kill(run: Run, name: str | None, at_s: float) -> Diagnosis:
@@ -187,25 +195,25 @@ def _from_kill(run: Run, name: str | None, at_s: float) -> Diagnosis:
     least_bytes = max(thresholds.NO_MEMORY_LEFT_SHARE * samples[-1].limit_bytes, 2 * fall_bytes) if samples else 0
     facts, strength = Facts(signal=name, available_bytes=min(available, default=None)), Strength.EVENT
     if any(abs(count.at_s - at_s) <= reach_s for count in counts[1:]):
-        return Diagnosis(
-            reasons.OOM_KILLER, "host-oom", True, replace(facts, signal="SIGKILL"), strength=Strength.MESSAGE
-        )
+        return Diagnosis(host.OOM_KILLER, "host-oom", True, replace(facts, signal="SIGKILL"), strength=Strength.MESSAGE)
     if available and min(available) <= least_bytes:
         return Diagnosis(reasons.KILLED_AT_LIMIT, "host-oom", False, facts, strength=strength)
     if name is None:
         return Diagnosis(reasons.VANISHED, "other-crash", False, facts, strength=Strength.LOST_WORKER)
     if available:
         return Diagnosis(reasons.KILLED_FROM_OUTSIDE, "interrupted", bool(counts), facts, strength=strength)
-    return Diagnosis(reasons.KILLED, "host-oom", False, facts, strength=strength)
+    return Diagnosis(host.KILLED, "host-oom", False, facts, strength=strength)
 
 
-def _from_failure(failure: Failure) -> Diagnosis:
+def _from_failure(failure: Failure, has_trained: bool = False) -> Diagnosis:
     frames = "".join(f'  File "{f.file}", line {f.line}, in {f.function}\n' for f in failure.frames)
-    found = diagnose_text(f"Traceback (most recent call last):\n{frames}{failure.exception}: {failure.message}\n")
-    if found.cause == "none" or found.reason in (reasons.UNKNOWN, reasons.EXIT):
-        found = Diagnosis(reasons.EXCEPTION, "other-crash", True, strength=Strength.EVENT)
-    if failure.in_loader and found.reason in (reasons.EXCEPTION, reasons.PEER_FAILED):
-        found = replace(found, reason=reasons.BAD_DATA, cause="data-error", is_certain=True, strength=Strength.EVENT)
+    found = diagnose_text(
+        f"Traceback (most recent call last):\n{frames}{failure.exception}: {failure.message}\n", has_trained=has_trained
+    )
+    if found.cause == "none" or found.reason in (UNKNOWN, process.EXIT):
+        found = Diagnosis(process.EXCEPTION, "other-crash", True, strength=Strength.EVENT)
+    if failure.in_loader and found.reason in (process.EXCEPTION, process.PEER_FAILED):
+        found = replace(found, reason=data.BAD_SAMPLE, cause="data-error", is_certain=True, strength=Strength.EVENT)
     said = [quote.text for quote in found.quotes[:1] if found.strength == Strength.MESSAGE]
     said = said or [f"{failure.exception}: {failure.message}".strip(": \n").partition("\n")[0][:_LONGEST_QUOTE]]
     op, samples = failure.transform or found.facts.op, failure.samples or None

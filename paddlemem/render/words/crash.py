@@ -3,25 +3,28 @@
 import shlex
 from dataclasses import dataclass, replace
 
+from paddlemem.analysis.crash import reasons
 from paddlemem.analysis.findings import Findings, PostMortem, Suspect
 from paddlemem.core.i18n import N_, Translator
 from paddlemem.core.run.records import Leftovers, ThreadStack
-from paddlemem.crashlog import reasons
+from paddlemem.crashlog.diagnose import NOTHING, UNKNOWN
 from paddlemem.crashlog.diagnosis import Diagnosis
-from paddlemem.crashlog.rules import CAUSE_TITLES
+from paddlemem.crashlog.rules import host
+from paddlemem.crashlog.rules.rule import CAUSE_TITLES, MEMORY_CAUSES
 from paddlemem.render.words import units
 from paddlemem.render.words.fit import first_remedy
 from paddlemem.render.words.names import phase_name, place
+from paddlemem.render.words.next_run import profiling_line, suite_settings
 
 _MOST_NAMED = 8
 _MOST_FILES = 2
 _NOTICED_LATE = ("heap-corruption", "illegal-device-access", "hung")
-_OWN_NEXT_STEP = (reasons.GUARD, reasons.MODEL_TOO_LARGE)
+_OWN_NEXT_STEP = (host.GUARD, reasons.MODEL_TOO_LARGE)
 # What is said of the allocation that failed, and the next step.
 _REQUESTS = {
     "huge": (
         N_("One request of {size} was too large by itself."),
-        N_("Check the shapes there: one oversized input, or a broadcast that was not meant."),
+        N_("Check the shapes there: one oversized input or batch, or a broadcast that was not meant."),
     ),
     "victim": (
         N_("Memory had been climbing, so the allocation that failed is not the cause."),
@@ -29,7 +32,7 @@ _REQUESTS = {
     ),
     "late": (
         N_("Many steps had run, so the real cause may be a leak, or one very large sample."),
-        N_("Run it again under paddlemem to see what grows."),
+        "",
     ),
 }
 _REMARKS = {
@@ -60,14 +63,22 @@ class Crash:
     stacks: tuple[Stack, ...]
     leftovers: str = ""
     needs_its_quote: bool = False  # the cause's sentence does not say what the error was
+    profiling: tuple[str, str] | None = None  # a sentence and its line, for a run that was not profiled
     lines: str = ""  # of code, for the next step
 
 
-def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: tuple[str, str] = ("", "")) -> Crash:
+def explain_log(found: Diagnosis, say: Translator) -> Crash:
+    is_memory = found.cause in MEMORY_CAUSES and found.reason != host.GUARD
+    return replace(_explain(found, say), profiling=profiling_line(found.program, say) if is_memory else None)
+
+
+def _explain(found: Diagnosis, say: Translator, leak: str = "", remedy: tuple[str, str] = ("", "")) -> Crash:
     cause, growth = say(CAUSE_TITLES[found.cause]), found.growth
     is_unsure = not found.is_certain and found.cause not in ("none", "other-crash")
     about_request, step_for_request = _REQUESTS[found.request] if found.request else ("", "")
     request = say(about_request, size=units.size(found.facts.requested_bytes or 0))
+    if found.request == "victim" and found.facts.signal == "SIGKILL":  # no allocation failed
+        request = say("Memory had been climbing.")
     if found.request == "victim" and leak:
         request = say.join(request, say("The leak: {leak}.", leak=leak))
     grown = None
@@ -75,15 +86,19 @@ def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: tuple
         first, last = units.size(growth.first_bytes), units.size(growth.last_bytes)
         grown = say("The log's {name} rose steadily from {first} to {last}.", name=growth.name, first=first, last=last)
     # `--guard` leaves something more urgent to do.
-    has_own_step = found.request in (None, "late") or found.reason == reasons.GUARD
-    is_remedied = remedy[0] and found.request in (None, "huge") and found.reason not in _OWN_NEXT_STEP
-    if is_remedied:
-        next_step = say.join(remedy[0], say(step_for_request))
+    has_own_step = found.request in (None, "late") or found.reason == host.GUARD
+    if remedy[0] and found.request in (None, "huge") and found.reason not in _OWN_NEXT_STEP:
+        next_step, lines = say.join(remedy[0], say(step_for_request)), remedy[1]
+    elif has_own_step:
+        own_step = (found.program.is_inference and found.reason.in_inference) or found.reason.next_step
+        sentence, lines = suite_settings(found, say)
+        next_step = say.join(say(own_step), say(step_for_request), sentence)
     else:
-        next_step = say.join(say(found.reason.next_step) if has_own_step else None, say(step_for_request))
+        sentence, lines = suite_settings(found, say) if found.request == "huge" else ("", "")
+        next_step = say.join(say(step_for_request), sentence)
     badge = say("{cause}, likely", cause=cause) if is_unsure else cause
     return Crash(
-        badge=say("Not recognised") if found.reason in (reasons.UNKNOWN, reasons.NOTHING) else badge,
+        badge=say("Not recognised") if found.reason in (UNKNOWN, NOTHING) else badge,
         is_failure=found.cause not in ("none", "interrupted"),
         why=say.join(say(found.reason.why), *(say(_REMARKS[key]) for key in found.remarks), grown, request),
         facts=_facts(found, say),
@@ -91,14 +106,14 @@ def explain_log(found: Diagnosis, say: Translator, leak: str = "", remedy: tuple
         next_step=next_step and say("Next: {step}", step=next_step),
         stacks=(Stack(say("C++ stack, innermost first"), found.native_frames, True),) if found.native_frames else (),
         needs_its_quote=found.cause in ("data-error", "other-crash", "hung"),
-        lines=remedy[1] if is_remedied else "",
+        lines=lines,
     )
 
 
 def explain_post_mortem(post_mortem: PostMortem, findings: Findings, say: Translator) -> Crash:
     on_device = post_mortem.diagnosis.cause == "device-oom"
     leak = next((_name(suspect) for suspect in findings.suspects if (suspect.memory == "device") == on_device), "")
-    crash = explain_log(post_mortem.diagnosis, say, leak, first_remedy(findings.fit, say))
+    crash = _explain(post_mortem.diagnosis, say, leak, first_remedy(findings.fit, say))
     rank = () if post_mortem.rank is None else ((say("Rank"), str(post_mortem.rank)),)
     # A kernel has ten threads of its own.
     others = [t for t in post_mortem.threads[1:] if not (t.has_failed or any(frame.is_user_code for frame in t.frames))]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from paddlemem.analysis.findings import Change, Fit
 from paddlemem.analysis.thresholds import ADVICE_BYTES
 from paddlemem.core.i18n import N_, Translator
+from paddlemem.core.suites import SUITE_NAMES
 from paddlemem.render.words import units
 from paddlemem.render.words.names import place
-from paddlemem.render.words.settings import SUITE_NAMES, accumulates, lines_for
+from paddlemem.render.words.settings import accumulates, lines_for
 
 _GAPS = {
     "counter": N_("The step was not traced by Paddle's tracer, so no change can be estimated."),

@@ -3,54 +3,8 @@
 import re
 
 from paddlemem.analysis.findings import Change, Fit
+from paddlemem.core.suites import SETTINGS
 
-SUITE_NAMES = {
-    "paddleseg": "PaddleSeg",
-    "ppdet": "PaddleDetection",
-    "ppcls": "PaddleClas",
-    "ppocr": "PaddleOCR",
-    "paddlenlp": "PaddleNLP",
-}
-# Arguments of each suite's training script, and of `paddle.Model`.
-_SETTINGS = {
-    "hapi": {
-        "batch": "model.fit(..., batch_size={count}, accumulate_grad_batches={accumulation})",
-        "amp_o1": 'model.prepare(..., amp_configs="O1")',
-        "amp_o2": 'model.prepare(..., amp_configs="O2")',
-        "optimizer": "model.prepare(paddle.optimizer.{name}(learning_rate=0.01, parameters=model.parameters()), ...)",
-        "workers": "model.fit(..., num_workers={count})",
-    },
-    "paddleseg": {
-        "batch": "--batch_size {count}",
-        "amp_o1": "--precision fp16 --amp_level O1",
-        "amp_o2": "--precision fp16 --amp_level O2",
-        "workers": "--num_workers {count}",
-    },
-    "ppdet": {
-        "batch": "-o TrainReader.batch_size={count}",
-        "amp_o1": "--amp",
-        "amp_o2": "--amp -o amp_level=O2",
-        "workers": "-o worker_num={count}",
-    },
-    "ppcls": {
-        "batch": "-o DataLoader.Train.sampler.batch_size={count} -o Global.update_freq={accumulation}",
-        "amp_o1": "-o AMP.use_amp=True -o AMP.level=O1",
-        "amp_o2": "-o AMP.use_amp=True -o AMP.level=O2",
-        "workers": "-o DataLoader.Train.loader.num_workers={count}",
-    },
-    "ppocr": {
-        "batch": "-o Train.loader.batch_size_per_card={count}",
-        "amp_o1": "-o Global.use_amp=True Global.amp_level=O1",
-        "amp_o2": "-o Global.use_amp=True Global.amp_level=O2",
-        "workers": "-o Train.loader.num_workers={count}",
-    },
-    "paddlenlp": {
-        "batch": "--per_device_train_batch_size {count} --gradient_accumulation_steps {accumulation}",
-        "amp_o1": "--fp16 --fp16_opt_level O1",
-        "amp_o2": "--fp16 --fp16_opt_level O2",
-        "workers": "--dataloader_num_workers {count}",
-    },
-}
 _AMP_STEP = """\
 with paddle.amp.auto_cast(level="{level}"):
     loss = ...
@@ -81,7 +35,7 @@ for name, layer in {model}.named_sublayers():
 
 def accumulates(change: Change, fit: Fit) -> bool:
     """Not where the suite has no setting for that, or the program is static."""
-    setting = _SETTINGS.get(fit.suite or "", {}).get("batch")
+    setting = SETTINGS.get(fit.suite or "", {}).get("batch")
     return change.accumulation > 1 and ("{accumulation}" in setting if setting else not fit.is_static)
 
 
@@ -89,7 +43,7 @@ def lines_for(change: Change, fit: Fit) -> str:
     model = "model.network" if fit.suite == "hapi" else _variable(fit.model or "Model")
     if change.kind == "recompute":
         return _recomputing(change.names, fit.model, model)
-    lines = _SETTINGS.get(fit.suite or "", {}).get(change.kind)
+    lines = SETTINGS.get(fit.suite or "", {}).get(change.kind)
     if lines is None:
         lines = _PYTHON[change.kind] + _ACCUMULATION * (change.kind == "batch" and accumulates(change, fit))
     if fit.is_static and change.kind == "optimizer":
