@@ -24,7 +24,6 @@ SETTINGS = {
         "workers": "--num_workers {count}",
         "no_shm": "--num_workers 0",
         "classes": "--opts train_dataset.num_classes={count} val_dataset.num_classes={count}",
-        "inference": "--batch_size 1",
     },
     "ppdet": {
         "batch": "-o TrainReader.batch_size={count}",
@@ -34,7 +33,6 @@ SETTINGS = {
         "no_shm": "-o TrainReader.use_shared_memory=false",
         "classes": "-o num_classes={count}",
         "evaluation": "-o EvalReader.batch_size={count}",
-        "inference": "--batch_size 1",
     },
     "ppcls": {
         "batch": "-o DataLoader.Train.sampler.batch_size={count} -o Global.update_freq={accumulation}",

@@ -13,7 +13,7 @@ from paddlemem.crashlog.figures import size_in
 from paddlemem.crashlog.frames import frames_in, phase_in
 from paddlemem.crashlog.native import native_frames, op_in
 from paddlemem.crashlog.program import program_in
-from paddlemem.crashlog.progress import Step, growth_in, steps_between, steps_in
+from paddlemem.crashlog.progress import Step, growth_in, requests_in, steps_between, steps_in
 from paddlemem.crashlog.reading import blocks_of_text
 from paddlemem.crashlog.rules import CUES, RULES, data, device, host, native, process
 from paddlemem.crashlog.rules.rule import Context, Reason, Rule, Strength
@@ -41,8 +41,9 @@ _MOST_ALARMS, _LINE_REACH = 2000, 4000
 HUGE_SHARE = 0.5
 _HUGE_BYTES = 32 * 2**30
 _MANY_STEPS = 500
-# A server goes on with a new worker, and what follows is another failure.
-_RESTARTED = re.compile(r"Booting worker with pid")
+# A server goes on with a new worker, or a notebook with a new cell, and what follows is another failure.
+_RESTARTED = re.compile(r"Booting worker with pid|\nIn \[[\d ]{1,6}\]:")
+_WORKER = re.compile(r"\(pid:(\d{1,9})\)")
 _NAMED_OP = re.compile(r"\[operator < (?!read\b)(?:pd_\w+\.)?(\w{1,60}) > error\]|\b(?!reader)(\w{1,60}) raises an ")
 _CALLED_OP = re.compile(r"_C_ops\.(?:final_state_)?(\w{1,60})\(")
 _SHAPE = re.compile(r"with shape \(([\d, ]{1,200})\) and data type [a-z]{3,7}(\d{1,3})")
@@ -59,10 +60,13 @@ _LOOKS_WRONG = re.compile(
     | Error\sMessage\sSummary | Enforce\w{0,9}\s?: | Assertion\b | core\sdumped | undefined\ssymbol
     | Permission\sdenied
     | can't\sopen\sfile | command\snot\sfound | No\ssuch\sfile | No\sspace\sleft | \[Hint:
-    | 报错 | 出错 | 失败(?!率) | 错误(?!率) | 异常(?!检测)""",
+    | \berror\swhile\b | Trace/breakpoint | Bad\ssystem\scall | limit\sexceeded
+    | (?:(?<![a-z]\s)|(?<=\bis\s)|(?<=\bran\s))\b(?i:out\sof\smemory)\b
+    | (?:报错 | 出错 | 失败(?!率) | 错误(?!率) | 异常(?!检测))(?![^\s'"]{0,20}['"])""",
     re.VERBOSE,
 )
 _ONLY_WARNS = re.compile(r"warn|\bW\d{4} \d\d:|警告|Namespace\(", re.IGNORECASE)
+_RELOADED = re.compile(r"ERROR\] Worker \(pid:\d{1,9}\) was sent SIG(?:TERM|HUP|INT|QUIT)")
 _WITHOUT_OP = (data.BAD_SAMPLE, data.READER_HIDDEN, host.KILLED, host.WORKER_LOST, process.INTERRUPTED, process.STOPPED)
 
 
@@ -75,10 +79,11 @@ def diagnose(blocks: Iterable[str], with_exceptions: bool = True, has_trained: b
     log = Excerpt(blocks, CUES)
     text = log.text
     signs, steps = signs_in(text), steps_in(text)
-    failure = _last_failure(text, [sign for sign in signs if with_exceptions or not sign.exception], steps)
-    goes_on = bool(failure) and _was_survived(steps, failure[-1].at, len(text))
+    work = sorted([*steps, *requests_in(text)])
+    failure = _last_failure(text, [sign for sign in signs if with_exceptions or not sign.exception], work)
     if not failure:
         return _without_signs(log, steps)
+    goes_on = _was_survived(failure[-1], work, len(text))
     if _ends_well(text, failure, steps) or (goes_on and not any(sign.rule.is_fatal for sign in failure)):
         found = _without_signs(log, steps, after=failure[-1].at)
         return (
@@ -87,7 +92,8 @@ def diagnose(blocks: Iterable[str], with_exceptions: bool = True, has_trained: b
             else replace(found, quotes=(log.quote(failure[0].at),), remarks=("survived",))
         )
     steps = [step for step in steps if step.at < failure[-1].at or not goes_on]
-    found = _explained(log, failure, steps, has_trained or bool(steps))
+    has_trained = has_trained or bool(steps)
+    found = _explained(log, failure, steps, has_trained, has_trained or any(each.at < failure[0].at for each in work))
     return replace(found, remarks=(*found.remarks, "goes_on")) if goes_on else found
 
 
@@ -96,21 +102,23 @@ def first_among(diagnoses: Sequence[Diagnosis]) -> Diagnosis:
     return max(diagnoses, key=lambda found: (found.strength, found.is_certain, len(found.quotes)))
 
 
-def _was_survived(steps: list[Step], start: int, end: int) -> bool:
-    return steps_between(steps, start, end, _STEPS_THAT_SURVIVE) == _STEPS_THAT_SURVIVE
+def _was_survived(sign: Sign, work: list[Step], end: int) -> bool:
+    enough = 1 if sign.rule.is_warning else _STEPS_THAT_SURVIVE
+    return steps_between(work, sign.at, end, enough) == enough
 
 
 def _ends_well(text: str, failure: list[Sign], steps: list[Step]) -> bool:
-    """A script that catches an exception and gives up also exits with 0, so that alone proves nothing."""
+    """A script that catches an exception and gives up also exits with 0 and may say "finished". That proves nothing."""
     last = failure[-1].at
     if any(sign.rule.is_fatal and sign.rule.reason != process.STOPPED for sign in failure):
         return False
     is_skipped_sample = all(text.startswith("error happened", sign.at) for sign in failure)
     has_exception = any(sign.exception for sign in failure)
+    has_stepped = bool(steps) and steps[-1].at > last
     return bool(
-        _FINISHED.search(text, last)
+        ((has_stepped or not has_exception) and _FINISHED.search(text, last))
         or (not has_exception and _EXIT_ZERO.search(text, last))
-        or (is_skipped_sample and steps and steps[-1].at > last)
+        or (is_skipped_sample and has_stepped)
     )
 
 
@@ -121,10 +129,14 @@ def _deciding(failure: list[Sign]) -> Sign:
     return next(peers, first) if first.signal == "SIGABRT" and first.rule.reason == native.SIGNAL else first
 
 
-def _last_failure(text: str, signs: list[Sign], steps: list[Step]) -> list[Sign]:
+def _last_failure(text: str, signs: list[Sign], work: list[Step]) -> list[Sign]:
+    def workers(sign: Sign) -> set[str]:
+        return set(_WORKER.findall(text, max(sign.at - 20, 0), sign.at + 35))
+
     def is_new(earlier: Sign, later: Sign) -> bool:
         is_restart = later.rule.cause != "interrupted" and _RESTARTED.search(text, earlier.at, later.at)
-        return bool(is_restart) or _was_survived(steps, earlier.at, later.at)
+        is_other_worker = workers(earlier) and workers(later) and workers(earlier) != workers(later)
+        return bool(is_restart or is_other_worker) or _was_survived(earlier, work, later.at)
 
     return signs[max((n for n, pair in enumerate(itertools.pairwise(signs), 1) if is_new(*pair)), default=0) :]
 
@@ -142,8 +154,9 @@ def _without_signs(log: Excerpt, steps: list[Step], after: int | None = None) ->
     if wrong := _first_error(log, last_start):
         return Diagnosis(UNKNOWN, "other-crash", False, facts, wrong, growth=growth, strength=Strength.EXIT)
     survived = _first_error(log, 0)
-    # A killed process prints nothing, so a log cannot show that all went well.
-    found = Diagnosis(CLEAN if steps else NOTHING, "none", bool(steps), facts, survived, growth=growth)
+    # A killed process prints nothing, so only a log that says so shows that all went well.
+    has_ended = bool(steps and (_FINISHED.search(text, steps[-1].at) or _EXIT_ZERO.search(text, steps[-1].at)))
+    found = Diagnosis(CLEAN if steps else NOTHING, "none", has_ended, facts, survived, growth=growth)
     return replace(found, remarks=("survived",)) if survived else found
 
 
@@ -151,12 +164,13 @@ def _first_error(log: Excerpt, start: int) -> tuple[Quote, ...]:
     text = log.text
     for alarm in itertools.islice(_LOOKS_WRONG.finditer(text, start), _MOST_ALARMS):
         line = text[max(alarm.start() - _LINE_REACH, 0) : alarm.start()].rpartition("\n")[2]
-        if not (_ONLY_WARNS.search(line) or was_handled(text, alarm.end())):
+        is_harmless = _ONLY_WARNS.search(line) and "memory" not in alarm[0].lower()
+        if not (is_harmless or _RELOADED.match(text, alarm.start()) or was_handled(text, alarm.end())):
             return (log.quote(alarm.start()),)
     return ()
 
 
-def _explained(log: Excerpt, failure: list[Sign], steps: list[Step], has_trained: bool) -> Diagnosis:
+def _explained(log: Excerpt, failure: list[Sign], steps: list[Step], has_trained: bool, has_run: bool) -> Diagnosis:
     text, first = log.text, _deciding(failure)
     last_step = next((step for step in reversed(steps) if step.at < first.at), None)
     start = max(first.at - _REPORT_REACH, last_step.at if last_step else 0)
@@ -164,7 +178,7 @@ def _explained(log: Excerpt, failure: list[Sign], steps: list[Step], has_trained
     near = [sign for sign in failure if start <= sign.at < first.at + _REPORT_REACH]
     groups = {key: value for sign in reversed(near) if sign.rule is first.rule for key, value in sign.groups.items()}
     signal, reasons = first.signal or _signal(failure), frozenset(sign.rule.reason for sign in failure)
-    rule = _narrowed(first.rule, Context(before, after, groups, signal, has_trained, reasons))
+    rule = _narrowed(first.rule, Context(before, after, groups, signal, has_run, reasons))
     frames = () if rule.cause == "data-error" else _own_stack(before, after)
     facts = replace(
         _whereabouts(text, near, first, before),
@@ -190,7 +204,7 @@ def _explained(log: Excerpt, failure: list[Sign], steps: list[Step], has_trained
         _request(rule, facts, whole_bytes, has_grown=growth is not None),
         ("queue",) if rule.reason != data.READER_HIDDEN and "Blocking queue is killed" in before + after else (),
         device_bytes=whole_bytes,
-        program=program_in(text, has_trained),
+        program=program_in(text, first.at, has_trained),
         strength=first.rule.strength,
     )
 

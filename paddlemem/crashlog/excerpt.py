@@ -102,6 +102,6 @@ def _chosen(texts: Iterable[str], cues: Collection[Cue]) -> list[_Block]:
 def _cleaned(text: str) -> str:
     """Lines keep their numbers. A progress bar's carriage return becomes a vertical tab."""
     text = _UNSEEN.sub("", _TERMINAL_CODE.sub("", text.replace("\0", "")))
-    text = text.replace("\r\n", "\n").replace("\r", "\v").replace("\xa0", " ")
+    text = text.replace("\r\n", "\n").replace("\r", "\v" if "\n" in text else "\n").replace("\xa0", " ")
     text = unwrapped(text)
     return _PREFIX.sub("", _ENTITY.sub(lambda match: html.unescape(match[0]).replace("\n", " "), text))

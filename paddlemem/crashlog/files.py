@@ -17,6 +17,7 @@ from paddlemem.crashlog.rules import host, process
 
 _LOG_NAMES = ("workerlog.*", "serverlog.*", "*.log", "*.out", "*.err", "log*.txt")
 _DEPTH, _MOST_ENTRIES = 3, 2000  # a folder with more entries is a data set
+_OTHER_JOB_S = 24 * 3600  # a log that ended this long before the newest is of another job
 _RANK_SILENT = host.lacking_ram(
     N_("This rank's log just ends, while the others were stopped. It was probably killed for RAM."),
     N_(
@@ -55,7 +56,9 @@ def diagnose_path(given: str | os.PathLike[str]) -> Diagnosis:
 
 def _after_silent_rank(first: Diagnosis, found: list[Diagnosis]) -> Diagnosis:
     """A killed rank prints nothing, while the launcher's SIGTERM leaves a report in every other."""
-    silent = [each for each in found if each.cause == "none" and "workerlog" in (each.source or "")]
+    silent = [
+        each for each in found if each.cause == "none" and not each.is_certain and "workerlog" in (each.source or "")
+    ]
     if first.reason in (process.STOPPED, process.PEER_FAILED) and silent:
         facts = replace(silent[0].facts, last_step=first.facts.last_step)
         return replace(silent[0], reason=_RANK_SILENT, cause="host-oom", is_certain=False, facts=facts)
@@ -67,7 +70,9 @@ def _logs_of_job(folder: Path) -> list[Path]:
     logs = sorted(_logs_in(folder, _DEPTH))
     of_ranks = [log for log in logs if log.name.startswith("workerlog")]
     latest = max(of_ranks, key=lambda log: (log.parent == folder, log.stat().st_mtime), default=None)
-    return [log for log in logs if log.parent in (folder, latest and latest.parent)] or logs
+    logs = [log for log in logs if log.parent in (folder, latest and latest.parent)] or logs
+    newest = max((log.stat().st_mtime for log in logs), default=0)
+    return [log for log in logs if log.stat().st_mtime > newest - _OTHER_JOB_S]
 
 
 def _logs_in(folder: Path, depth: int) -> Iterator[Path]:

@@ -18,6 +18,7 @@ _STEP = re.compile(
         | \|[ ]{1,9}(\d{1,12})/\d{1,12}[ ]\[""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SERVED = re.compile(r'HTTP/[\d.]{1,3}" 2\d\d\b|rec_res num\b')
 _LOSS = re.compile(r"loss|cost|损失", re.IGNORECASE)
 _NOT_TRAINING = re.compile(
     r"(?<![a-z_])(?:eval|test|val|valid|validation|best|predict)(?![a-z_])|验证|评估", re.IGNORECASE
@@ -53,6 +54,11 @@ def steps_in(text: str) -> list[Step]:
             if _LOSS.search(after) or (_LOSS.search(before) and "global" in match[0]):
                 with_loss.append(found[-1])
     return with_loss or (found if any(a.number < b.number for a, b in itertools.pairwise(found)) else [])
+
+
+def requests_in(text: str) -> list[Step]:
+    """Those that a service has answered. Each has a number of its own."""
+    return [Step(match.start(), match.start()) for match in _SERVED.finditer(text)]
 
 
 def growth_in(text: str, end: int) -> LoggedGrowth | None:

@@ -22,7 +22,7 @@ BLOCK_SIZE = 2**16
 LARGEST_LOG_BYTES = 4 * 2**30
 
 _SAMPLE_BYTES = 2**20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030"]
+_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
 _COMPRESSED: dict[bytes, Callable[[Any], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!")
 # Logs do have NUL, bell, backspace and escape.
@@ -92,7 +92,8 @@ def _outputs_of(notebook: str, name: str) -> str:
             warnings.simplefilter("ignore")  # of cells with no id
             read = nbformat.convert(nbformat.reader.reads(notebook), 4)  # type: ignore[no-untyped-call]
         cells = sorted(read.cells, key=lambda cell: cell.get("execution_count") or math.inf)
-        return "".join(_text_of(output) for cell in cells for output in cell.get("outputs", ()))
+        printed = ("".join(map(_text_of, cell.get("outputs", ()))).removesuffix("\n") for cell in cells)
+        return "\nIn [ ]:\n".join(filter(None, printed)) + "\n"
     except (ValueError, TypeError, AttributeError, nbformat.ValidationError) as error:
         raise PaddlememError("{name} is damaged: {cause}", name=name, cause=type(error).__name__) from None
 

@@ -1,5 +1,6 @@
 """One composed log for each signature, with the advice that it must get."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -59,6 +60,15 @@ SIGNATURES = {
     "other recursion": (raised("RecursionError: maximum recursion depth exceeded"), "other-crash", "function that repeats"),
     "a worker that is gone": ("reader thread raised an exception\n" + raised("queue.Empty").replace("main", "_get_data"), "host-oom", "fewer workers"),
     "an empty tensor in inference": (stack("paddle::AnalysisPredictor::ZeroCopyRun()") + "Tensor holds no memory.", "other-crash", "clone()"),
+    "a warning that a step follows": ("cudaHostAlloc failed.\n" + steps(2) + FULL, "device-oom", "Lower the batch"),
+    "a wrapper that says finished": (RAN + raised(f"MemoryError: {FULL}") + "train finished", "device-oom", "Lower"),
+    "an evicted pod": (RAN + "The node was low on resource: memory.", "host-oom", "fewer workers"),
+    "a kill after served requests": (raised("ValueError: x") + '"POST /a HTTP/1.1" 200\n' * 9 + KILL.format(8), "host-oom", "attach"),
+    "another worker's timeout": (TIMEOUT.format(7) + KILL.format(8), "host-oom", "attach"),
+    "any failure of cuBLAS in run_check": ("Running verify PaddlePaddle\n" + raised("OSError: CUBLAS error(99)."), "other-crash", "Install the build"),
+    "cuDNN after a request": ("ppocr DEBUG: rec_res num : 3\nCUDNN_STATUS_INTERNAL_ERROR", "other-crash", "smaller batch"),
+    "a kill after a request": ("ppocr DEBUG: rec_res num : 3\nKilled", "host-oom", "rec_batch_num"),
+    "oneDNN under threads": (raised("RuntimeError: could not execute a primitive"), "other-crash", "clone()"),
     "RAM in inference": (raised(NO_RAM, "tools/infer/predict_det.py"), "host-oom", "Next: Use a smaller batch and smaller inputs"),
 }  # fmt: skip
 
@@ -98,11 +108,14 @@ def test_a_suite_that_the_log_shows_gets_its_own_setting(log, setting):
         ("$ python t.py '$(reboot)'; reboot", shlex.join(["paddlemem", "run", "--", "python", "t.py", "$(reboot)"])),
         ("status failed cmd ['python', '-u', 't.py', '--n', '2'] code 1", "paddlemem run -- python -m paddle.distributed.launch t.py --n 2"),
         ('  File "my job.py", line 3, in <module>', "paddlemem run -- python 'my job.py'"),
+        ("!python t.py \\\n  -o ~/out", "paddlemem run -- python t.py -o ~/out"),
+        ("$ python t.py -c ${CONFIG}", "paddlemem run -- python YOUR_SCRIPT.py"),
+        ("LAUNCH INFO devices: 2,3\ncmd ['python', 't.py']", "paddlemem run -- python -m paddle.distributed.launch --devices=2,3 t.py"),
         ("Cell In[4], line 2", "%%paddlemem"),
     ],
 )  # fmt: skip
 def test_a_memory_error_ends_with_the_line_that_would_profile_the_next_run(start, line):
-    assert str(paddlemem.diagnose(f"{start}\n{RAN}{FULL}\n")).splitlines()[-1].strip() == line
+    assert str(paddlemem.diagnose(f"{start}\n{RAN}{FULL}\n$ python clean.py\n")).splitlines()[-1].strip() == line
     assert "paddlemem run" not in str(paddlemem.diagnose(f"{start}\n{RAN}{SEGFAULT}"))
 
 
@@ -114,6 +127,8 @@ def test_a_memory_error_ends_with_the_line_that_would_profile_the_next_run(start
         "error: the licence has expired",
         "Segment upload failed with status 3",
         "模型加载失败",
+        "python: error while loading shared libraries: libx.so",
+        "[WARN] the runtime is Out of memory",
         "terminate: Assertion x > 0",
     ],
 )
@@ -124,6 +139,29 @@ def test_an_error_that_no_rule_knows_is_quoted_and_never_called_no_crash(error):
         assert "[Not recognised]" in str(found)
     survived = paddlemem.diagnose(f"{error}\n{RAN}").to_dict()
     assert (survived["cause"], survived["evidence"][0]["text"]) == ("none", error)
+
+
+@pytest.mark.parametrize(
+    "line", ["id2label: {0: '正常', 1: '异常'}", "INFO: ('支付失败', 0.98)", "[ERROR] Worker (pid:8) was sent SIGTERM!"]
+)
+def test_a_label_or_a_reload_is_no_error(line):
+    assert paddlemem.diagnose(f"{RAN}{line}\n").cause == "none"
+
+
+def test_no_crash_is_certain_only_if_the_log_shows_the_end():
+    assert [paddlemem.diagnose(RAN + end).certain for end in ("", "Training finished\n")] == [False, True]
+
+
+def test_a_byte_that_is_no_text_does_not_hide_the_log():
+    Path("a.log").write_bytes(b"\xff\nKilled\n\n")
+    assert paddlemem.diagnose(Path("a.log")).cause == "host-oom"
+
+
+@pytest.mark.parametrize("earlier", [raised("KeyboardInterrupt"), raised("NameError: x"), RAN + "epoch done"])
+def test_what_an_earlier_cell_printed_is_not_part_of_the_last_failure(earlier):
+    cells = [v4.new_code_cell(outputs=[v4.new_output("stream", text=text)]) for text in (earlier, "Killed\n")]
+    nbformat.write(v4.new_notebook(cells=cells), "saved.ipynb")
+    assert paddlemem.diagnose(Path("saved.ipynb")).cause == "host-oom"
 
 
 def test_of_a_notebook_only_what_it_printed_and_raised_is_read():
@@ -145,9 +183,11 @@ def test_a_jobs_folder_gives_what_its_failed_ranks_log_gives():
         "log/workerlog.1": RAN + FULL,
         "output/vdlrecords.1.log": "\x01" * 99,
         "a.py": "Killed",
+        "last_year.log": NO_RAM,
     }
     for name, text in files.items():
         Path("job", name).parent.mkdir(parents=True, exist_ok=True)
         Path("job", name).write_text(text)
+    os.utime("job/last_year.log", (0, 0))
     whole, alone = (paddlemem.diagnose(Path(path)).to_dict() for path in ("job", "job/log/workerlog.1"))
     assert whole == {**alone, "log": "log/workerlog.1"}

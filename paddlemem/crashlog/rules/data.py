@@ -1,6 +1,7 @@
 """Samples, labels and the code that reads them."""
 
 import re
+from dataclasses import replace
 
 from paddlemem.core.i18n import N_
 from paddlemem.crashlog.rules import host, process
@@ -61,7 +62,11 @@ RULES = (
         r"The value of label(?:\[\d{1,9}\])? expected >= 0", r"label value should (?:less than|>= 0)",
         r"Label value is out of range", r"Target \d{1,12} is out of (?:upper|lower) bound",
         r"label should not be out of bound",
-        r"Variable value \((?:input|index|label)\) of OP\([\w.]{0,40}?(?P<op>\w{1,30})\) expected >= 0",
+        r"Variable value \((?:index|label)\) of OP\([\w.]{0,40}?(?P<op>\w{1,30})\) expected >= 0",
+    )),
+    # The number of classes does not size an embedding.
+    Rule(replace(OUT_OF_RANGE, settings=()), "data-error", Strength.MESSAGE, (
+        r"Variable value \(input\) of OP\([\w.]{0,40}?(?P<op>\w{1,30})\) expected >= 0",
         r"Id should (?:smaller|larger) than",
     )),
     Rule(OUT_OF_RANGE, "data-error", Strength.MESSAGE, (r"Illegal index value, Input\(input\) value should",),

@@ -30,13 +30,13 @@ def is_seen_full(context: Context) -> bool:
 
 
 def _is_early_and_small(context: Context) -> bool:
-    return not context.has_trained and size_in(context.groups.get("size", "0")) <= _SMALL_BYTES
+    return not context.has_run and size_in(context.groups.get("size", "0")) <= _SMALL_BYTES
 
 
 def _was_taken(context: Context) -> bool:
     is_context = "size" not in context.groups and _MAKING_CONTEXT.search(context.before + context.after[:1000])
     is_first_weight = _is_early_and_small(context) and _MAKING_WEIGHTS.search(context.before)
-    return not context.has_trained and bool(is_context or is_seen_full(context) or is_first_weight)
+    return not context.has_run and bool(is_context or is_seen_full(context) or is_first_weight)
 
 
 RULES = (

@@ -48,7 +48,10 @@ RULES = (
         r"Cannot allocate \d{1,20} bytes in (?:CUDA|GPU|NPU|XPU)PinnedPlace",
         r"Cannot malloc [\d.]{1,20} MB pinned memory",
         r"cudaHostAlloc failed", r"cudaMallocHost failed", r"hipHostMalloc failed", r"aclrtMallocHost failed",
-    )),
+    ), is_warning=True),
+    Rule(lacking_ram(
+        N_("Kubernetes evicted the pod, since its node was running out of RAM."),
+    ), "host-oom", Strength.MESSAGE, (r"The node was low on resource: memory",), is_fatal=True),
     Rule(OOM_KILLER := lacking_ram(
         N_("The system ran out of RAM, and its out-of-memory killer ended the process."),
     ), "host-oom", Strength.MESSAGE, (

@@ -15,7 +15,7 @@ def _is_at_the_start(context: Context) -> bool:
     is_starting = re.match(r".{0,60}?(?:NOT_INITIALIZED|error\(1(?:001)?\))", context.after) or context.shows(
         _MAKING_HANDLE
     )
-    return not (context.has_trained or device.is_seen_full(context)) and bool(is_starting or context.shows(_RUN_CHECK))
+    return not (context.has_run or device.is_seen_full(context)) and bool(is_starting or context.shows(_RUN_CHECK))
 
 
 RULES = (
@@ -37,15 +37,18 @@ RULES = (
         ("batch",),
     ), "other-crash", Strength.HINT, (
         r"CUDNN_STATUS_(?:EXECUTION_FAILED|INTERNAL_ERROR|NOT_SUPPORTED|MAPPING_ERROR)(?!_DEVICE_ALLOC)",
-        r"CUBLAS_STATUS_(?:EXECUTION_FAILED|INTERNAL_ERROR|NOT_SUPPORTED|MAPPING_ERROR)",
+        r"CUBLAS_STATUS_(?:INVALID_VALUE|EXECUTION_FAILED|INTERNAL_ERROR|NOT_SUPPORTED|MAPPING_ERROR)",
     ), is_certain=False),
     Rule(MISMATCH, "other-crash", is_certain=False, narrows=(CALL_FAILED,),
-         when=lambda context: not context.has_trained),
+         when=lambda context: not context.has_run),
+    Rule(MISMATCH, "other-crash", is_certain=False, narrows=(process.EXCEPTION,), when=lambda context: (
+        context.shows(_RUN_CHECK) and context.shows(r"(?:CUBLAS|CUDNN|CUDA|Cuda) error\(")
+    )),
     Rule(Reason(
         N_("A library of CUDA or cuDNN could not be loaded."),
         N_("Install the version that Paddle's build needs. Put its folder on LD_LIBRARY_PATH, or on Windows on PATH."),
     ), "other-crash", narrows=(native.SIGNAL, process.EXCEPTION, process.EXIT), when=lambda context: (
-        not context.has_trained and context.shows(
+        not context.has_run and context.shows(
             r"Cannot load cudnn shared library|Could not (?:load|locate) (?:library )?(?:lib)?(?:cudnn|zlibwapi)"
             r"|dynamic library \(\S{0,99}?(?:cudnn|cublas)\S{0,40}\) that Paddle depends on is not configured"
         )

@@ -84,6 +84,11 @@ RULES = (
         r"dimension must be equal or less than the size of its memory", r"Tensor's dimension is out of bound",
     ), is_certain=False),
     Rule(Reason(
+        N_("oneDNN failed to run an op, and does not say why. That happens when threads share one Predictor."),
+        N_("Give each thread its own Predictor, from clone(), or hold a lock around each call. "
+           "If there is one thread, turn oneDNN off."),
+    ), "other-crash", Strength.HINT, (r"could not execute a primitive",), is_certain=False),
+    Rule(Reason(
         N_("An op met a tensor that has no data. That is not a lack of memory."),
         N_("Run the startup program, load the weights and feed every input. If the tensor is a gradient, "
            "pass retain_graph=True to the first backward()."),

@@ -55,5 +55,5 @@ RULES = (
 
 def has_timed_out(context: Context) -> bool:
     """Whether gunicorn ended this very worker for that, although others have been started since."""
-    pid = re.search(r"pid[: ](\d{1,9})", context.before[-30:] + context.after[:80])
+    pid = re.search(r"pid[: ](\d{1,9})", context.before[-20:] + context.after[:80])
     return bool(pid) and context.shows(rf"WORKER\sTIMEOUT\s\(pid:{pid and pid[1]}\)")

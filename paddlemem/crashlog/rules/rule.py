@@ -69,7 +69,7 @@ class Context:
     after: str  # from the sign on
     groups: Mapping[str, str]
     signal: str | None
-    has_trained: bool
+    has_run: bool  # a step, or a request
     reasons: frozenset[Reason]  # of all the failure's signs
 
     @property
@@ -92,6 +92,7 @@ class Rule:
     exceptions: tuple[str, ...] = ()  # the types that mean the same
     is_certain: bool = True
     is_fatal: bool = False  # no process survives it
+    is_warning: bool = False  # one more step shows that the process survived it
     signal: str | None = None
     op: str | None = None  # where the message does not name it
     narrows: tuple[Reason, ...] = ()

@@ -32,9 +32,8 @@ def profiling_line(program: Program, say: Translator) -> tuple[str, str]:
     if program.is_notebook:
         return say("To see what takes the memory, run %load_ext paddlemem, and put this above the cell:"), "%%paddlemem"
     if program.command:
-        return say("To see what takes the memory, start the next run with:"), shlex.join(
-            ["paddlemem", "run", "--", *program.command]
-        )
+        words = ("~/" + shlex.quote(word[2:]) if word[:2] == "~/" else shlex.quote(word) for word in program.command)
+        return say("To see what takes the memory, start the next run with:"), "paddlemem run -- " + " ".join(words)
     if program.server:
         line = f'paddlemem attach "$(pgrep -o -f {program.server})"'
         return say("To see what takes the memory, run this while the service gets requests:"), line
