@@ -8,6 +8,7 @@ python3 dev.py docs                       builds the documentation as a site, in
 python3 dev.py screenshots [--dark] [DIR] takes the documentation's screenshots again
 python3 dev.py record [program ...]       records the verdict programs again, for the tests that replay them
 python3 dev.py generate                   updates the translation catalogue and the table of options in the reference
+python3 dev.py plotly                     builds the part of plotly.js that the charts use
 """
 
 import hashlib
@@ -32,6 +33,7 @@ COMMANDS = {
     "lint": ("lint", [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]]),
     "record": ("test", [["python", "-m", "tests.analysis.leaks.recordings"]]),
     "generate": ("lint", [["python", "-m", "tools.generate"]]),
+    "plotly": ("lint", []),
 }
 NO_CHROMIUM = """
 Any browser tests were skipped, since Chromium is missing and could not be installed. Get it with one of:
@@ -59,6 +61,11 @@ def lint_lab_extension() -> None:
     subprocess.run([npm, "run", "lint"], cwd=LAB_EXTENSION, check=True)
 
 
+def build_plotly() -> None:
+    for words in (["ci"], ["run", "build"]):
+        subprocess.run([shutil.which("npm") or "npm", *words], cwd=ROOT / "tools/plotly", check=True)
+
+
 def get_chromium() -> bool:
     return subprocess.run([PROGRAMS / "python", "-m", "tests.browser.chromium"], cwd=ROOT).returncode == 0
 
@@ -76,6 +83,8 @@ def main(name: str = "", *arguments: str) -> "int | str | None":
             subprocess.run([PROGRAMS / program, *words, *arguments], cwd=ROOT, check=True)
         if name == "lint":
             lint_lab_extension()
+        elif name == "plotly":
+            build_plotly()
     except subprocess.CalledProcessError as failure:
         return failure.returncode
     except FileNotFoundError as error:

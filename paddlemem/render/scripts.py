@@ -1,6 +1,5 @@
 """The JavaScript that the report and the widget share."""
 
-import importlib.util
 from pathlib import Path
 
 
@@ -18,12 +17,9 @@ def widget_source() -> str:
 
 
 def _source(*names: str) -> str:
-    return "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in names)
+    return "".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in names)
 
 
 def plotly_source() -> str:
-    """plotly.js from the installed plotly package, found without importing that."""
-    spec = importlib.util.find_spec("plotly")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("plotly is not installed")
-    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    """The part of plotly.js that the charts use, as `dev.py plotly` builds it. It defines `Plotly`."""
+    return _source("plotly/plotly.min.js")

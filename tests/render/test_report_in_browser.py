@@ -29,6 +29,18 @@ def test_the_report_works_with_the_network_blocked(page):
     assert trouble == []
 
 
+def test_the_report_is_small_and_its_plotly_has_each_type_of_trace(page):
+    succeed(*PADDLEMEM, "report", SAMPLE, "--html", "report.html")
+    assert Path("report.html").stat().st_size < 1_500_000
+    open_offline(page, "report.html")
+    unfold(page)
+    traces = page.locator(".js-plotly-plot").evaluate_all(
+        "all => all.flatMap(plot => plot._fullData.map(it => [plot.data[it.index].type ?? 'scatter', it.type]))"
+    )
+    assert {tuple(pair) for pair in traces} >= {("scatter", "scatter"), ("icicle", "icicle")}
+    assert all(asked == drawn for asked, drawn in traces)
+
+
 def test_the_users_text_stays_text(page):
     hostile = "</script><img src=x onerror=alert(1)><a href='x'>\"&amp;"
     run = leaking_run(file=f"/tmp/{hostile}.py", source=hostile)

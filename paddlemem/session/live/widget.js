@@ -6,12 +6,8 @@ const SHARED = Symbol.for("paddlemem.plotly");
 async function unpack(packed) {
   const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  // Run as a CommonJS module, so that it meets neither RequireJS nor the user's own Plotly.
-  const module = { exports: {} };
-  const theirs = globalThis.Plotly;
-  new Function("module", "exports", "define", await new Response(stream).text())(module, module.exports);
-  globalThis.Plotly = theirs;
-  return module.exports;
+  // Inside a function, it does not replace the user's own Plotly.
+  return new Function(`${await new Response(stream).text()}; return Plotly;`)();
 }
 
 async function loadPlotly(model) {
