@@ -8,6 +8,7 @@ from paddlemem.probe.allocations.schedule import START, Progress
 GROWN_BYTES = 2**20
 # Heap snapshots come at these shares of the time so far, or of the time that the growth has lasted.
 _STABLE_GAP, _GROWING_GAP, _GAP_WITHOUT_STEPS = 1 / 4, 1 / 12, 1 / 2
+_EXPLAINED_GAP = 1 / 3
 _SHORTEST_GAP_S, _NEW_GROWTH_GAP_S = 0.02, 10.0
 # They are never further apart than this, or than this share of a long run.
 _LONGEST_GAP = (120.0, 0.01)
@@ -39,10 +40,13 @@ class SnapshotSchedule:
     def taken(self, busy_s: float) -> None:
         self._taken_s = busy_s - self._origin.busy_s
 
-    def grant(self, now: Progress, level_bytes: int, spent_s: float, is_after_span: bool) -> bool:
+    def grant(
+        self, now: Progress, level_bytes: int, spent_s: float, is_after_span: bool, is_explained: bool = False
+    ) -> bool:
         """Whether to take one now, in which case it counts as taken.
 
         Early in a run, growth over an evaluation, a checkpoint or a burst of steps brings the heap snapshot forward.
+        Growth that `is_explained` by known holders does so only over an evaluation or a checkpoint.
         """
         now = now.since(self._origin)
         busy_s, is_early, floor_bytes = now.busy_s, now.busy_s < EARLY_S, self._floor_bytes(now.busy_s, level_bytes)
@@ -51,13 +55,14 @@ class SnapshotSchedule:
         is_surge = level_bytes - self._highest_bytes >= max(_SURGE_SHARE * self._highest_bytes, _SURGE_BYTES)
         is_growing = is_surge or risen_bytes >= GROWN_BYTES
         is_urgent = is_growing and (is_after_span or now.steps > _STEP_RATIO * self._steps) if is_early else is_surge
+        is_urgent &= is_after_span or not is_explained
         is_growing |= is_early and self._expects_growth
         free_s, cost_share = _GROWING_COST if is_growing else _STABLE_COST
         # The free time is given out slowly, or a costly heap snapshot would use it all before the leak has shown.
         is_affordable = spent_s <= free_s * min(0.3 + busy_s / 6, 1) + cost_share * busy_s
         is_significant = risen_bytes >= _SIGNIFICANT_BYTES and now.steps >= 2 * self._steps
         is_needed = is_significant and self._count_on_growth < _SNAPSHOTS_AT_ANY_COST
-        is_due = is_urgent or busy_s - self._taken_s >= self._gap_s(now, is_growing)
+        is_due = is_urgent or busy_s - self._taken_s >= self._gap_s(now, is_growing, is_explained)
         if self._floors and not (is_due and (is_affordable or is_needed)):
             return False
         self._count_on_growth += is_significant and not is_affordable
@@ -83,11 +88,13 @@ class SnapshotSchedule:
         self._lows.append((span, level_bytes))
         return min(self._lows[0][1], level_bytes)
 
-    def _gap_s(self, now: Progress, is_growing: bool) -> float:
+    def _gap_s(self, now: Progress, is_growing: bool, is_explained: bool) -> float:
         # Without steps, time is the axis of the trend, and each heap snapshot bends it a little.
         share = _GAP_WITHOUT_STEPS if not now.steps else _GROWING_GAP if is_growing else _STABLE_GAP
         longest_s = max(_LONGEST_GAP[0], _LONGEST_GAP[1] * now.busy_s)
-        if is_growing:
+        if is_explained:
+            share = max(share, _EXPLAINED_GAP)
+        elif is_growing:
             grown_for_s = now.busy_s - (self._growing_since_s or now.busy_s)
             longest_s = min(max(_GROWING_GAP * grown_for_s, _NEW_GROWTH_GAP_S), longest_s)
         return min(max(share * now.busy_s, _SHORTEST_GAP_S), longest_s)

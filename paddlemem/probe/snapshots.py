@@ -4,7 +4,7 @@ import gc
 import itertools
 import weakref
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from types import FrameType
 
 from paddlemem.core.error_boundary import ErrorBoundary
@@ -20,7 +20,8 @@ from paddlemem.heap.snapshot import IN_WORKER, USUAL, HeapSnapshot
 from paddlemem.heap.top import largest_parts
 from paddlemem.heap.tree import Counts, total_bytes
 from paddlemem.probe import counters
-from paddlemem.probe.allocations.schedule import Progress
+from paddlemem.probe.allocations.schedule import START, Progress
+from paddlemem.probe.explained_growth import ExplainedGrowth
 from paddlemem.probe.graph_schedule import GraphSchedule
 from paddlemem.probe.snapshot_schedule import GROWN_BYTES, SnapshotSchedule
 from paddlemem.probe.stopwatch import Stopwatch
@@ -56,6 +57,9 @@ class SnapshotTaker:
         self.holder_found: Callable[[Holder, HolderInfo], None] | None = None
         self.growth_is_unexplained: Callable[[float, int], None] | None = None  # given busy time and the level
         self.heap_is_unexplained: Callable[[bool], None] | None = None  # given whether that is by far
+        self.unbounded_holders: Callable[[], Collection[int]] = tuple  # those whose line was seen
+        self.explained_since_s: float | None = None
+        self._explained, self._granted_at, self._taken_at_s = ExplainedGrowth(), (START, 0), 0.0
         self._user_thread, self._is_attached = user_thread or get_ident(), bool(folder.manifest.attached_pids)
         self._lock = allocate_lock()
         self.has_seen_a_model = False
@@ -93,13 +97,16 @@ class SnapshotTaker:
 
     def restart_schedule(self, now: Progress) -> None:
         self._schedule = SnapshotSchedule(now, self._schedule.level_bytes, self._is_attached)
-        self._spent_s = self._aside_s
+        self._spent_s, self._explained = self._aside_s, ExplainedGrowth()
         self._graph_schedule = GraphSchedule(self._folder, now.busy_s)
 
-    def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False) -> None:
+    def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False, file_bytes: int = 0) -> None:
+        """`file_bytes` is the part of the level that is in mapped files, such as memray's capture."""
         # A batch from a worker is in no counter of this process until it is read, but heap snapshots see it.
-        if self._schedule.grant(now, level_bytes + self._shm_bytes, self._spent_s - self._aside_s, is_after_span):
-            self._level_bytes = level_bytes
+        whole_bytes, spent_s = level_bytes + self._shm_bytes, self._spent_s - self._aside_s
+        self.explained_since_s = self._explained.since_s(self._folder.now_s(), now, level_bytes - file_bytes)
+        if self._schedule.grant(now, whole_bytes, spent_s, is_after_span, self.explained_since_s is not None):
+            self._level_bytes, self._granted_at = level_bytes, (now, level_bytes - file_bytes)
             self.take(now.busy_s)
 
     def take(self, busy_s: float, is_after_cell: bool = False) -> None:
@@ -188,6 +195,12 @@ class SnapshotTaker:
                 n.scope.kind == "cycle" and total_bytes(n.total) >= GROWN_BYTES for n in snapshot.nodes
             )
         self._levels = [*self._levels[-_LEVELS_KEPT:], (self._level_bytes, self._growth_tracker.reached_bytes)]
+        if is_after_cell:  # the next may be other code
+            self._explained = ExplainedGrowth()
+        else:
+            self._explained.add(self._taken_at_s, *self._granted_at, changes.sizes)
+            # What cannot be sized needs traced lines to share it out.
+            self._explained.judge(() if self._growth_tracker.unsized_rose else self.unbounded_holders())
         return [changes]
 
     def _count_followed(self, code: UserCode) -> list[Changes]:
@@ -235,7 +248,7 @@ class SnapshotTaker:
 
     def _fill(self, snapshot: HeapSnapshot, roots: dict[str, object]) -> float:
         """Returns the time that stands for the heap snapshot."""
-        at_s = round(self._folder.now_s(), 4)
+        self._taken_at_s = at_s = round(self._folder.now_s(), 4)
         snapshot.take(self._watched, roots, self._has_callbacks)
         self._tensor_bytes = snapshot.walk.tensor_bytes
         self.has_seen_a_model = self.has_seen_a_model or any(

@@ -40,6 +40,7 @@ class ProbeState:
         self._reclaimable_boundary = ErrorBoundary("reclaimable", self.note)
         self.stores = StoreWatcher(self.journal, cells, self.progress, self.note, self.stopwatch)
         self.holders.holder_found = self.stores.holder_found
+        self.holders.unbounded_holders = self.stores.unbounded_holders
         self.models = ModelWatch(self.journal, self.activity)
         self.oom_guard = OomGuard(folder) if folder.manifest.guard else None
         self.user_thread = stacks.UserThread(thread)
@@ -83,7 +84,10 @@ class ProbeState:
         if not self.holders.is_on or (is_slow and self.is_memray_on()):
             return False
         level_bytes = (resident.total_bytes or 0) - self.recorder.free_heap_bytes + self.recorder.device_bytes
-        self.holders.take_if_due(self.progress(), level_bytes, is_after_span)
+        file_bytes = (resident.total_bytes or 0) - (resident.anonymous_bytes or 0)
+        self.holders.take_if_due(self.progress(), level_bytes, is_after_span, file_bytes)
+        if self.windows:
+            self.windows.schedule.explained_since_s = self.holders.explained_since_s
         return True
 
     def measure_reclaimable(self, whatever_the_cost: bool = False) -> None:

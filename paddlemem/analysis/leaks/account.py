@@ -214,7 +214,7 @@ def _row(amount: Amount, shapes: Shapes, held: Held | None, store_site: StoreSit
 
 
 def _fed_in_any_window(store_site: StoreSite, held: Held, shapes: Shapes, growth: Growth) -> Stack | None:
-    """Slow steps can use up all tracing during the warm-up. That cannot size a leak, but can show what feeds it."""
+    """All tracing may be over within the warm-up. That cannot size a leak, but can show what feeds it."""
     sizes: Counter[Stack] = Counter()
     for window in shapes.series.windows or ():
         found = traced.survivors_of(window, traced.old_slices(window), with_mapped=False)
@@ -223,5 +223,7 @@ def _fed_in_any_window(store_site: StoreSite, held: Held, shapes: Shapes, growth
         length = shapes.segment.x_at(window.end_s) - shapes.segment.x_at(window.start_s)
         least_bytes = SUSPECT_SHARE * held.share * growth.rate * length
         sizes.update({stack: size_bytes for stack, size_bytes in found.items() if size_bytes >= least_bytes})
-    stacks = (stack for stack, _ in sizes.most_common())
-    return next((stack for stack in stacks if (frame := user_frame(stack)) and feeds((frame,), store_site)), None)
+    lines = [(stack, frame) for stack, _ in sizes.most_common() if (frame := user_frame(stack))]
+    feeding = [stack for stack, frame in lines if feeds((frame,), store_site)]
+    # A value like a hook's argument is made by a line that was seen to call the storing line.
+    return next(iter(feeding or [stack for stack, frame in lines if frame in store_site.callers]), None)

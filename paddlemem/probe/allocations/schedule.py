@@ -12,6 +12,8 @@ from paddlemem.core.thresholds import MIN_POINTS
 # The first steps load libraries, and each load inside a window costs a tenth of a second.
 _FIRST_STEP = 3
 _WINDOW_S = 1.0
+# Where the holders account for the growth, a window has only to show where their items are made.
+_EXPLAINED_WINDOW_S = 0.25
 _WINDOW_STEPS = 6
 _LONGEST_WINDOW_S = 30.0
 # Tracing may take this long, and this share of the run besides.
@@ -49,6 +51,7 @@ START = Progress(0.0, 0)
 class Schedule:
     def __init__(self, origin: Progress = START, traced_before_s: float = 0.0) -> None:
         self._origin, self._traced_before_s = origin, traced_before_s
+        self.explained_since_s: float | None = None  # since when known holders account for the growth
         self._openings_s: list[float] = []
         self._opened = origin
         self._closed_s = self._last_length_s = self._traced_s = 0.0
@@ -116,7 +119,8 @@ class Schedule:
 
     def is_window_full(self, now: Progress, needs_steps: bool) -> bool:
         has_steps = not needs_steps or self.steps_in_window(now) >= _WINDOW_STEPS
-        return has_steps and now.busy_s - self._opened.busy_s >= _WINDOW_S
+        length_s = _EXPLAINED_WINDOW_S if self._has_seen_holders else _WINDOW_S
+        return has_steps and now.busy_s - self._opened.busy_s >= length_s
 
     def is_window_overdue(self, now: Progress) -> bool:
         return now.busy_s - self._opened.busy_s >= _LONGEST_WINDOW_S
@@ -144,6 +148,15 @@ class Schedule:
         most = _EARLY_WINDOWS + _WINDOWS_PER_DOUBLING * math.log2(max(age_s / EARLY_S, 1))
         return len(self._openings_s) < most and self._traced_s <= _FREE_TRACING_S + _TRACING_SHARE * age_s
 
+    def _is_useful(self, now: Progress) -> bool:
+        return not self._has_seen_holders and self._is_affordable(now)
+
+    @property
+    def _has_seen_holders(self) -> bool:
+        """The latest window opened while the holders that explain the growth were growing."""
+        since_s = self.explained_since_s
+        return since_s is not None and bool(self._openings_s) and self._openings_s[-1] >= since_s
+
     def _routine_is_due(self, now: Progress) -> bool:
         age, opened = now.since(self._origin), self._opened.since(self._origin)
         if self._openings_s and age.steps >= _FIRST_STEP > opened.steps:
@@ -152,14 +165,14 @@ class Schedule:
         rest_ratio = early_ratio if age.busy_s < EARLY_S else _LATE_REST_RATIO
         rested_s = self._closed_s + rest_ratio * max(self._last_length_s, _WINDOW_S)
         has_rested = now.busy_s >= rested_s and age.busy_s >= 2 * opened.busy_s
-        return not self._openings_s or (has_rested and self._is_affordable(now))
+        return not self._openings_s or (has_rested and self._is_useful(now))
 
     def _growth_is_untraced(self, now: Progress) -> bool:
         since_s = self._growing_since_s
         if since_s is None or now.busy_s < self._closed_s + max(self._last_length_s, _WINDOW_S):
             return False
         traced = sum(opened_s >= since_s for opened_s in self._openings_s[-_WINDOWS_PER_GROWTH:])
-        return self.needs_native_frames or (traced < _WINDOWS_PER_GROWTH and self._is_affordable(now))
+        return self.needs_native_frames or (traced < _WINDOWS_PER_GROWTH and self._is_useful(now))
 
 
 class WorkerSchedule(Schedule):

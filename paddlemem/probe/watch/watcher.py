@@ -39,6 +39,7 @@ class _Watch:
     schedule: WatchSchedule
     sightings: Sightings = field(default_factory=Sightings)
     written: list[Stack] = field(default_factory=list)
+    is_unbounded: bool = False  # by the code around those lines
 
 
 class StoreWatcher:
@@ -83,6 +84,10 @@ class StoreWatcher:
             self._watches[holder.number] = _Watch(holder, info, info.route, WatchSchedule(is_new=True))
             if len(self._watches) > _MOST_KEPT:
                 del self._watches[min(self._watches)]
+
+    def unbounded_holders(self) -> list[int]:
+        """Those whose line was seen, and that nothing bounds or empties."""
+        return [number for number, watch in list(self._watches.items()) if watch.written and watch.is_unbounded]
 
     def set_roots(self, roots: Mapping[str, object]) -> None:
         for name, root in roots.items():
@@ -192,6 +197,7 @@ class StoreWatcher:
         # In a library's own thread no line of the user's is running, and the source knows more.
         if _has_user_line(storing.store_sites) or not _has_user_line(watch.holder.store_sites):
             bound = watch.info.bound or storing.bound
+            watch.is_unbounded = not (bound or storing.is_emptied)
             self._journal.add(
                 replace(watch.holder, store_sites=storing.store_sites, bound=bound, is_emptied=storing.is_emptied)
             )

@@ -1,0 +1,83 @@
+"""Heap snapshots and windows thin out only while known holders account for the growth."""
+
+import pytest
+
+from paddlemem.core.run.records import HolderSize
+from paddlemem.probe.allocations.schedule import Progress, Schedule
+from paddlemem.probe.explained_growth import ExplainedGrowth
+from paddlemem.probe.snapshot_schedule import SnapshotSchedule
+from tests.support import MIB
+
+
+def at(second):
+    return Progress(second, round(100 * second))
+
+
+def judged(level_mib, held_mib, known=(1,), seconds=10):
+    growth = ExplainedGrowth()
+    for second in range(1, seconds + 1):
+        size = HolderSize(second, 1, second, {"host": held_mib(second) * MIB}, 0, 0)
+        growth.add(second, at(second), level_mib(second) * MIB, [size])
+    growth.judge(known)
+    return growth
+
+
+def ramp(second):
+    return 10 * second
+
+
+def test_a_holder_that_rises_as_the_process_does_explains_it_since_it_was_first_seen():
+    assert judged(ramp, ramp).since_s(13, at(13), 130 * MIB) == 1
+
+
+@pytest.mark.parametrize("level_mib", [100, 150, 20], ids=["it stops", "another leak begins", "it is freed"])
+def test_it_ends_when_memory_strays_from_the_holders_rate(level_mib):
+    assert judged(ramp, ramp).since_s(13, at(13), level_mib * MIB) is None
+
+
+def test_a_leak_by_the_steps_stays_explained_when_they_speed_up():
+    assert judged(ramp, ramp).since_s(13, Progress(13, 1600), 160 * MIB) == 1
+
+
+@pytest.mark.parametrize(
+    ("growth", "level_mib"),
+    [
+        pytest.param(judged(lambda second: 12 * second, ramp), 120, id="a sixth is elsewhere"),
+        pytest.param(judged(ramp, ramp, known=()), 100, id="its line is unknown"),
+        pytest.param(judged(lambda second: second, lambda second: second), 10, id="too small to tell"),
+        pytest.param(judged(ramp, lambda second: ramp(second) * (second != 8)), 100, id="it was emptied"),
+        pytest.param(judged(lambda second: 99 * (second > 9), lambda second: 99 * (second > 9)), 99, id="one jump"),
+    ],
+)
+def test_other_growth_is_not_explained(growth, level_mib):
+    assert growth.since_s(10, at(10), level_mib * MIB) is None
+
+
+def test_explained_growth_gets_far_fewer_heap_snapshots_but_one_after_each_evaluation():
+    def count(is_explained, span_every=10**6):
+        schedule, granted = SnapshotSchedule(), 0
+        for tick in range(20, 300):
+            if schedule.grant(at(tick / 10), 2 * tick * MIB, 0.0, tick % span_every == 0, is_explained):
+                schedule.taken(tick / 10)
+                granted += 1
+        return granted
+
+    assert 5 < count(is_explained=True) < count(is_explained=False) / 2
+    assert count(is_explained=True, span_every=10) >= 28
+
+
+@pytest.mark.parametrize(("since_s", "wants_another"), [(None, True), (0.5, False), (3.0, True)])
+def test_no_window_opens_once_one_has_seen_the_holders(since_s, wants_another):
+    schedule = Schedule()
+    schedule.window_opened(at(1))
+    schedule.window_closed(at(2))
+    schedule.explained_since_s = since_s
+    assert schedule.wants_window_at_step(at(30)) == wants_another
+
+
+@pytest.mark.parametrize(("since_s", "is_full"), [(None, False), (0.5, True)])
+def test_a_window_closes_early_once_the_growth_is_explained(since_s, is_full):
+    schedule = Schedule()
+    schedule.window_opened(at(1))
+    schedule.explained_since_s = since_s
+    assert schedule.is_window_full(at(1.5), needs_steps=True) == is_full
