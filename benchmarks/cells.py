@@ -1,17 +1,16 @@
-"""In a real kernel: loading the extension, a ten-second cell, and 200 profiled cells one after another.
+"""In a real kernel, 200 profiled cells one after another.
 
-python -m benchmarks.cells [short | many ...]
+python -m benchmarks.cells
 """
 
 import contextlib
 import statistics
-import sys
 import tempfile
 import time
 
 import psutil
 
-from benchmarks.running import MB, TRAINING, spread
+from benchmarks.running import MB, TRAINING
 from tests.kernel import Kernel
 
 SET_UP = f"import sys; sys.path.append({str(TRAINING.parent)!r}); from training import train"
@@ -31,31 +30,24 @@ def timed_s(kernel: Kernel, code: str) -> float:
     return time.monotonic() - started
 
 
-def one_cell(workload: str, leak_mb_per_s: int) -> dict[str, float]:
-    """The cell has a fixed number of steps, and is the first to be profiled in its kernel."""
+def ten_second_cell(workload: str, leak_mb_per_s: int) -> dict[str, float]:
+    """It has a fixed number of steps, and is the first to be profiled in its kernel."""
     with fresh_kernel() as kernel:
         process = psutil.Process(kernel.manager.provisioner.pid)
         kernel.run(f"train({workload!r}, 1)")
-        alone_s, steps = kernel.value(f"train({workload!r}, 10)[-1]")
+        alone_s, steps = kernel.value(f"train({workload!r}, 10, {leak_mb_per_s})[-1]")
         before_bytes, load_s = process.memory_info().rss, timed_s(kernel, "%load_ext paddlemem")
         cell_s = timed_s(kernel, f"%%paddlemem\nmarks = train({workload!r}, 100, {leak_mb_per_s}, most_steps={steps})")
-        loop_s = kernel.value("marks[-1][0]")
-        added_bytes = process.memory_info().rss - before_bytes - leak_mb_per_s * MB * loop_s
-        cost = kernel.last_report()["cost"]
-    figures = {
-        "%load_ext, s": load_s,
-        "longer by, s": cell_s - alone_s,
-        "before and after the loop, s": cell_s - loop_s,
-    }
-    return {**figures, **cost, "added, MB": added_bytes / MB}
+        added_bytes = process.memory_info().rss - before_bytes - leak_mb_per_s * MB * kernel.value("marks[-1][0]")
+    return {"load_s": load_s, "added_s": cell_s - alone_s, "added_mb": added_bytes / MB}
 
 
-def short(rounds: int = 3) -> None:
-    for workload, leak_mb_per_s in (("mlp", 0), ("transformer", 0), ("transformer", 5)):
-        rows = [one_cell(workload, leak_mb_per_s) for _ in range(rounds)]
-        print(f"{workload}, leaking {leak_mb_per_s} MB/s")
-        for name in rows[0]:
-            print(f"  {name:30} {spread((row[name] for row in rows), '.2f')}", flush=True)
+def empty_cells_s() -> tuple[float, float]:
+    """The first in a kernel that has Paddle loaded, and the second."""
+    with fresh_kernel() as kernel:
+        kernel.run("%load_ext paddlemem")
+        plain_s = timed_s(kernel, "pass")
+        return timed_s(kernel, "%%paddlemem\npass") - plain_s, timed_s(kernel, "%%paddlemem\npass") - plain_s
 
 
 def many(cells: int = 200) -> None:
@@ -71,6 +63,4 @@ def many(cells: int = 200) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (short, many)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    many()

@@ -1,6 +1,6 @@
-"""Runs of minutes under `paddlemem run`, against the same runs alone.
+"""What the hooks cost in a settled loop, and how right a forecast is.
 
-python -m benchmarks.long_runs [steady | hooks | leak | forecast ...]
+python -m benchmarks.long_runs [hooks | forecast ...]
 """
 
 import statistics
@@ -10,32 +10,14 @@ import time
 from pathlib import Path
 
 import paddlemem
-from benchmarks.running import MB, PADDLEMEM_RUN, TRAINING, costs_in, own_share, ran, spread
+from benchmarks.running import MB, MINUTE_S, PADDLEMEM_RUN, TRAINING, ran
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.reader import read_run
 
-MINUTE_S = 60
 FORECAST_LEAKS = {
     "by the steps": "seconds=900, most_steps=9600, after_step=lambda: kept.append(b'x' * 250_000)",
     "by the clock": "seconds=240, leak_mb_per_s=10",
 }
-
-
-def steady(seconds: int = 100, rounds: int = 2) -> None:
-    for workload in ("mlp", "conv"):
-        ratios, own, monitor, step_ms = [], [], [], []
-        for _ in range(rounds):
-            with ran(sys.executable, TRAINING, workload, seconds, 0) as alone:
-                rate = alone.steps_per_s(MINUTE_S)
-            with ran(*PADDLEMEM_RUN, TRAINING, workload, seconds, 0) as profiled:
-                ratios.append(profiled.steps_per_s(MINUTE_S) / rate)
-                own.append(own_share(costs_in(profiled.folder / "output/run"), MINUTE_S))
-                monitor.append(profiled.monitor_share(MINUTE_S))
-            step_ms.append(1000 / rate)
-        print(f"{workload}, after the first minute: {spread(step_ms, '.1f')} ms a step alone")
-        print(
-            f"  throughput {spread(ratios, '.1%')}; in paddlemem {spread(own, '.2%')}; monitor {spread(monitor, '.1%')}"
-        )
 
 
 def hooks(pairs: int = 300) -> None:
@@ -68,16 +50,6 @@ def hooks(pairs: int = 300) -> None:
     print(f"hooks: {statistics.mean(added_s) * 1e6:.0f} ± {error_s * 1e6:.0f} µs of a step of {step_s * 1e6:.0f} µs")
 
 
-def leak(seconds: int = 600) -> None:
-    with ran(sys.executable, TRAINING, "conv", seconds, 1) as alone:
-        rate = alone.steps_per_s()
-    with ran(*PADDLEMEM_RUN, TRAINING, "conv", seconds, 1) as profiled:
-        run = profiled.folder / "output/run"
-        found, holders = paddlemem.load(run).to_dict(), [row["holder"] for row in paddlemem.load(run).suspects]
-        print(f"ten-minute leak: throughput {profiled.steps_per_s() / rate:.1%}; {found['verdict']} in {holders}")
-        print(f"  {found['cost']}; monitor {profiled.monitor_share(MINUTE_S):.1%}")
-
-
 def forecast(limit_mb: int = 2400) -> None:
     """The steps wait 20 ms, as for a device. One leak goes by the steps, and one by the clock."""
     for kind, leak in FORECAST_LEAKS.items():
@@ -92,7 +64,7 @@ def forecast(limit_mb: int = 2400) -> None:
         with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
             print(f"import sys; sys.path.append({str(TRAINING.parent)!r})", file=script)
             print(f"from training import kept, train\ntrain('mlp', rest_s=0.02, {leak})", file=script, flush=True)
-            with ran(*PADDLEMEM_RUN, "--limit", limit_mb * MB, script.name, each_second=catch_forecast) as profiled:
+            with ran(*PADDLEMEM_RUN, "--limit", limit_mb * MB, script.name, each_poll=catch_forecast) as profiled:
                 samples = read_run(RunFolder.open(profiled.folder / "output/run")).samples
         at_s, low_s, high_s = seen[0]["duration_s"], *(seen[0]["forecast"][end] for end in ("earliest_s", "latest_s"))
         left_s = next(sample.at_s for sample in samples if not sample.available_bytes) - at_s
@@ -101,6 +73,6 @@ def forecast(limit_mb: int = 2400) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (steady, hooks, leak, forecast)}
+    parts = {part.__name__: part for part in (hooks, forecast)}
     for name in sys.argv[1:] or parts:
         parts[name]()

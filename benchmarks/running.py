@@ -20,6 +20,7 @@ from paddlemem.core.run.records import Cost
 from tests.support import started
 
 MB = 10**6
+MINUTE_S = 60
 TRAINING = Path(__file__).with_name("training.py")
 PLANTED_LINE = next(n for n, line in enumerate(TRAINING.read_text().splitlines(), 1) if "planted leak" in line)
 PADDLEMEM_RUN = (sys.executable, "-m", "paddlemem", "run", "-o", "output/run")
@@ -38,7 +39,11 @@ class Outcome:
 
     @property
     def marks(self) -> list[tuple[float, int]]:
-        return json.loads((self.folder / "marks.json").read_text())
+        return self.timing["marks"]
+
+    @property
+    def timing(self) -> dict:
+        return json.loads((self.folder / "timing.json").read_text())
 
     def steps_per_s(self, from_s: float = 0.0) -> float:
         (first_s, first), *_, (last_s, last) = (mark for mark in self.marks if mark[0] >= from_s)
@@ -79,18 +84,18 @@ def costs_in(run: Path) -> list[Cost]:
 
 def own_share(costs: list[Cost], from_s: float) -> float:
     """Traced time is counted as if it were all lost."""
-    first, *_, last = (cost for cost in costs if cost.at_s >= from_s)
+    first, last = next(cost for cost in costs if cost.at_s >= from_s), costs[-1]
     return (last.own_s + last.traced_s - first.own_s - first.traced_s) / (last.at_s - first.at_s)
 
 
 @contextlib.contextmanager
-def ran(*command, each_second=lambda folder: None):
+def ran(*command, each_poll=lambda folder: None, poll_s=1.0, env=None):
     with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile("w+") as log:
         outcome, began, monitor = Outcome(Path(name)), time.monotonic(), None
         (outcome.folder / "output").mkdir()
-        with started(*command, cwd=name, stdout=log, stderr=log) as process:
-            while not has_ended(process):
-                each_second(outcome.folder)
+        with started(*command, cwd=name, stdout=log, stderr=log, env=env) as process:
+            while not has_ended(process, poll_s):
+                each_poll(outcome.folder)
                 with contextlib.suppress(PaddlememError):
                     local = RunFolder.open(outcome.folder / "output/run").local
                     outcome.capture_bytes = max(outcome.capture_bytes, size_of(local, "*.capture"))
@@ -105,13 +110,14 @@ def ran(*command, each_second=lambda folder: None):
         yield outcome
 
 
-def has_ended(process: subprocess.Popen) -> bool:
+def has_ended(process: subprocess.Popen, within_s: float) -> bool:
     with contextlib.suppress(subprocess.TimeoutExpired):
-        process.wait(1)
+        process.wait(within_s)
     return process.returncode is not None
 
 
 def spread(values, form: str) -> str:
     """The median, and the range."""
-    values = list(values)
+    if len(values := list(values)) == 1:
+        return f"{values[0]:{form}}"
     return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"

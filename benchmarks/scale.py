@@ -1,6 +1,8 @@
 """A leaking job at a usual size and at about ten times that. `benchmarks.cells` has the 200 cells.
 
-python -m benchmarks.scale [workers | ranks | objects | layers ...]
+python -m benchmarks.scale [workers | ranks | "loading ranks" | objects | layers ...]
+
+A loading rank has 8 workers.
 """
 
 import sys
@@ -9,7 +11,7 @@ from pathlib import Path
 import paddlemem
 from benchmarks.running import MB, PADDLEMEM_RUN, ran
 
-SIZES = {"workers": (6, 64), "ranks": (1, 8), "objects": (10**6, 10**7), "layers": (500, 5000)}
+SIZES = {"workers": (6, 64), "ranks": (1, 8), "loading ranks": (1, 8), "objects": (10**6, 10**7), "layers": (500, 5000)}
 JOB = Path(__file__).with_name("scaled_job.py")
 SECONDS, STEADY_FROM_END_S = 65, 18
 

@@ -6,15 +6,16 @@ import sys
 import time
 
 
-def launch(count, seconds):
+def launch(count, workers, seconds):
     environments = [
         {**os.environ, "PADDLE_TRAINER_ID": str(n), "PADDLE_TRAINERS_NUM": str(count)} for n in range(count)
     ]
-    ranks = [subprocess.Popen([sys.executable, __file__, "rank", "0", str(seconds)], env=env) for env in environments]
+    command = [sys.executable, __file__, "workers", str(workers), str(seconds)]
+    ranks = [subprocess.Popen(command, env=env) for env in environments]
     return max(abs(rank.wait()) for rank in ranks)
 
 
-def train(seconds, workers=0, objects=0, layers=2, **_):
+def train(seconds, workers=0, objects=0, layers=2):
     import numpy as np
     import paddle
 
@@ -45,4 +46,5 @@ def train(seconds, workers=0, objects=0, layers=2, **_):
 
 if __name__ == "__main__":
     what, size, seconds = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
-    sys.exit(launch(size, seconds) if what == "ranks" else train(seconds, **{what: size}))
+    workers = {"ranks": 0, "loading ranks": 8}.get(what)
+    sys.exit(train(seconds, **{what: size}) if workers is None else launch(size, workers, seconds))

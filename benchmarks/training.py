@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import ctypes
+import gc
 import json
 import time
 from pathlib import Path
@@ -10,7 +12,7 @@ import numpy as np
 import paddle
 
 MB = 10**6
-kept = []
+kept, rows = [], []
 
 
 class Images(paddle.io.Dataset):
@@ -73,16 +75,6 @@ def train(
 
 
 @contextlib.contextmanager
-def under_tracemalloc():
-    import tracemalloc
-
-    tracemalloc.start()
-    yield None
-    frame = tracemalloc.take_snapshot().statistics("lineno")[0].traceback[0]
-    Path("output", "top.txt").write_text(f"{frame.filename}:{frame.lineno}")
-
-
-@contextlib.contextmanager
 def under_paddle_profiler():
     export = paddle.profiler.export_chrome_tracing("output")
     with paddle.profiler.Profiler(profile_memory=True, on_trace_ready=export) as profiler:
@@ -90,16 +82,33 @@ def under_paddle_profiler():
 
 
 def main():
-    inside = {"tracemalloc": under_tracemalloc, "paddle.profiler": under_paddle_profiler}
     parser = argparse.ArgumentParser()
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("seconds", type=float)
     parser.add_argument("leak_mb_per_s", type=float)
-    parser.add_argument("under", nargs="?", choices=inside)
+    parser.add_argument("--leak-from", type=float, default=0.0)
+    parser.add_argument("--objects", type=int, default=0, help="live objects, besides those of Paddle")
+    parser.add_argument("--unheld", action="store_true", help="no variable holds what leaks")
+    parser.add_argument("--paddle-profiler", action="store_true")
     given = parser.parse_args()
-    with inside.get(given.under, contextlib.nullcontext)() as after_step:
-        marks = train(given.workload, given.seconds, given.leak_mb_per_s, after_step=after_step)
-    Path("marks.json").write_text(json.dumps(marks))
+    rows.extend({"id": f"row-{n}", "score": n / 7, "box": [n + 0.5]} for n in range(given.objects // 5))
+    gc.collect()  # or the collection that those are due for would fall in a step
+    longest_s, last_s = 0.0, None
+
+    def after_step():
+        nonlocal longest_s, last_s
+        if profiler_step:
+            profiler_step()
+        while given.unheld and kept:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept.pop()))
+        now_s = time.monotonic()
+        longest_s, last_s = max(longest_s, now_s - last_s), now_s
+
+    with under_paddle_profiler() if given.paddle_profiler else contextlib.nullcontext() as profiler_step:
+        started_s = last_s = time.monotonic()
+        leak_s = (given.leak_from, float("inf"))
+        marks = train(given.workload, given.seconds, given.leak_mb_per_s, leak_s, after_step=after_step)
+    Path("timing.json").write_text(json.dumps({"marks": marks, "started_s": started_s, "longest_step_s": longest_s}))
 
 
 if __name__ == "__main__":

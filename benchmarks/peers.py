@@ -1,18 +1,14 @@
-"""Three leaking loops, alone and under five profilers, in interleaved rounds.
-
-python -m benchmarks.compare [seconds] [rounds]
-"""
+"""Runs a leaking loop alone or under a profiler, and reads which line that ranks first."""
 
 import json
-import statistics
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 import memray
 
 import paddlemem
-from benchmarks.running import MB, PADDLEMEM_RUN, PLANTED_LINE, TRAINING, ran, spread
+from benchmarks.running import MB, PADDLEMEM_RUN, PLANTED_LINE, TRAINING, ran
 
 LEAK_MB_PER_S = 20
 PYTHON = sys.executable
@@ -41,11 +37,6 @@ def scalene_first(output: Path) -> int | None:
     ]
 
 
-def tracemalloc_first(output: Path) -> int | None:
-    file, _, line = (output / "top.txt").read_text().rpartition(":")
-    return int(line) if file == str(TRAINING) else None
-
-
 def paddle_profiler_first(output: Path) -> int | None:
     """It has no ranking of lines, so any mention would count."""
     mention = f"{TRAINING.name}:{PLANTED_LINE}".encode()
@@ -58,8 +49,7 @@ TOOLS = {
     "paddlemem": (PADDLEMEM_RUN, [], [], paddlemem_first),
     "memray": ([PYTHON, "-m", "memray", "run", "-o", "output/capture.bin"], [], [], memray_first),
     "Scalene": ([PYTHON, "-m", "scalene", "run", "-o", "output/scalene.json"], ["---"], [], scalene_first),
-    "tracemalloc": ([PYTHON], [], ["tracemalloc"], tracemalloc_first),
-    "paddle.profiler": ([PYTHON], [], ["paddle.profiler"], paddle_profiler_first),
+    "paddle.profiler": ([PYTHON], [], ["--paddle-profiler"], paddle_profiler_first),
 }
 
 
@@ -71,37 +61,9 @@ def measure(tool: str, workload: str, seconds: float) -> dict[str, float] | None
                 "rate": outcome.steps_per_s(),
                 "outside_s": outcome.wall_s - outcome.marks[-1][0],
                 "written": outcome.written_bytes / MB,
+                "longest_ms": 1000 * outcome.timing["longest_step_s"],
                 "named": first_line(outcome.folder / "output") == PLANTED_LINE,
             }
     except RuntimeError as failure:
         print(failure, file=sys.stderr)
         return None
-
-
-def main(seconds: float = 10, rounds: float = 3) -> None:
-    print(
-        "| Loop | Tool | Throughput | Added start and end, s | Written, MB | Planted line first |\n" + "|---" * 6 + "|"
-    )
-    for workload in ("mlp", "conv", "transformer"):
-        pairs = defaultdict(list)
-        for number in range(int(rounds)):
-            results = {tool: measure(tool, workload, seconds) for tool in list(TOOLS)[:: -1 if number % 2 else 1]}
-            for tool in filter(results.get, TOOLS):
-                pairs[tool].append((results[tool], results["alone"]))
-        step_ms = spread((1000 / alone["rate"] for alone, _ in pairs["alone"]), ".1f")
-        print(f"| {workload} | alone | {step_ms} ms a step | | | |")
-        for tool in list(TOOLS)[1:]:
-            if not (found := pairs[tool]):
-                print(f"| | {tool} | failed | | | |")
-                continue
-            ratios = spread((its["rate"] / alone["rate"] for its, alone in found), ".2f")
-            added_s = statistics.median(its["outside_s"] - alone["outside_s"] for its, alone in found)
-            written, named = (
-                statistics.median(its["written"] for its, _ in found),
-                sum(its["named"] for its, _ in found),
-            )
-            print(f"| | {tool} | {ratios} | {added_s:.1f} | {written:.1f} | {named} of {len(found)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
