@@ -30,7 +30,7 @@ def spawn(module: str, folder: RunFolder, *arguments: object) -> "subprocess.Pop
     """Calls `module.main(run folder, *arguments)`, in its own session: a kernel restart kills the kernel's."""
     environment = {**os.environ, "PYTHONPATH": python_path_without_boot()}
     environment.pop(RUN_VARIABLE, None)
-    with (folder.local / "watcher.log").open("ab") as log, hidden_from_debugger():
+    with folder.monitor_log.open("ab") as log, hidden_from_debugger():
         return subprocess.Popen(
             python_calling(module, folder.path, *arguments),
             stdin=subprocess.PIPE,

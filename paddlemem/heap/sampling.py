@@ -9,7 +9,7 @@ _GOLDEN_RATIO = 1.6180339887
 # Their `len` runs no code of the user's.
 _SIZED = frozenset(map(id, (list, dict, set, deque, defaultdict, OrderedDict, bytes, bytearray, str)))
 _MOST_OF_A_RARE_CLASS = 4
-_MOST_RARE, _MOST_LONG = 64, 16
+_MOST_RARE = _MOST_LONG = 64
 # A container is long if it has this many times the usual length, and this many items besides.
 _LONG = (8, 16)
 
@@ -24,12 +24,18 @@ def spread(count: int, most: int) -> Sequence[int]:
 
 def outliers(values: Sequence[Any]) -> set[int]:
     """Indexes of those that a sample would miss, or count many times over: of a rare class, or far longer than most."""
+    return survey(values)[0]
+
+
+def survey(values: Sequence[Any]) -> tuple[set[int], list[int]]:
+    """The outliers, and the indexes of all that have a length, shortest first."""
     indexes, classes = range(len(values)), list(map(id, map(type, values)))
     rare = {cls for cls, count in Counter(classes).items() if count <= _MOST_OF_A_RARE_CLASS}
     found = set(islice(compress(indexes, map(rare.__contains__, classes)), _MOST_RARE))
-    if sized := list(compress(indexes, map(_SIZED.__contains__, classes))):
-        lengths = list(map(len, map(values.__getitem__, sized)))
-        by_length = sorted(range(len(sized)), key=lengths.__getitem__)
-        least = _LONG[0] * lengths[by_length[len(sized) // 2]] + _LONG[1]
-        found.update(sized[place] for place in by_length[-_MOST_LONG:] if lengths[place] > least)
-    return found
+    if not (sized := list(compress(indexes, map(_SIZED.__contains__, classes)))):
+        return found, []
+    lengths = list(map(len, map(values.__getitem__, sized)))
+    by_length = sorted(range(len(sized)), key=lengths.__getitem__)
+    least = _LONG[0] * lengths[by_length[len(sized) // 2]] + _LONG[1]
+    found.update(sized[place] for place in by_length[-_MOST_LONG:] if lengths[place] > least)
+    return found, list(map(sized.__getitem__, by_length))

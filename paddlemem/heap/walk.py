@@ -14,7 +14,7 @@ from paddlemem.core.run.user_code import UserCode
 from paddlemem.core.unpatched import time
 from paddlemem.heap.classes import ClassFacts, facts_of
 from paddlemem.heap.paddle_objects import Storage, Tensors
-from paddlemem.heap.sampling import outliers, spread
+from paddlemem.heap.sampling import outliers, spread, survey
 from paddlemem.heap.tree import ANY, Counts, Node, Scope, Step
 
 _DEEPEST = 14
@@ -148,7 +148,11 @@ class Walk:
         if len(sample) < count <= min(self.budget.searched, self._searchable) and weight == 1:
             values = list(whole)
             self._searchable -= len(values)
-            apart = {id(values[index]): values[index] for index in sorted(outliers(values))}
+            unusual, by_length = survey(values)
+            apart = {id(values[index]): values[index] for index in sorted(unusual)}
+            if len(by_length) == count:  # spread over their lengths, a sample gives the total far more exactly
+                usual = list(itertools.filterfalse(unusual.__contains__, by_length))
+                sample = [values[usual[place]] for place in spread(len(usual), len(sample))]
             sample, count = [value for value in sample if id(value) not in apart], count - len(apart)
             for value in apart.values():
                 self.put(child, value)

@@ -47,6 +47,7 @@ class GpuSampler:
             rest_s = _TIME_SHARE.rest_s(time.thread_time() - started, self._folder.now_s())
         for sample in self._highest.values():
             self._journal.write(sample)
+        nvml.close()
 
     def _gpus_in_use(self, gpus: Sequence[Gpu]) -> Collection[Gpu]:
         """The default GPU until one is used. Where a number's GPU is only a guess, or no probe tells, all of them."""

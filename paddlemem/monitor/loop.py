@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from paddlemem.core import standby
 from paddlemem.core.budget import Poll, TimeShare
 from paddlemem.core.error_boundary import ErrorBoundary
 from paddlemem.core.run.folder import RunFolder
@@ -43,12 +44,27 @@ def main(run_path: str, owner_pid: str, root_pid: str = "") -> None:
         if os.fork():
             os._exit(0)
         print("detached", this_process(), flush=True)
-    monitor = Monitor(RunFolder.open(run_path), int(owner_pid), int(root_pid) if root_pid else None)
+    folder = RunFolder.open(run_path)
+    name = this_process() if root_pid == owner_pid and folder.manifest.kernel else None
+    listener, owner = standby.listen(name) if name else None, ProcessHandle(int(owner_pid))
+    monitor = Monitor(folder, int(owner_pid), int(root_pid) if root_pid else None)
     monitor.start()
-    os.close(1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     if not root_pid and (named := sys.stdin.readline().strip()):
         monitor.follow(int(named))
     monitor.run()
+    if listener and monitor.has_left_nothing:
+        os.chdir("/")  # so that the kernel's folder can be unmounted
+        for path, let_begin in standby.later_runs(listener, int(owner_pid), owner.is_alive):
+            folder = RunFolder.open(path)
+            with folder.monitor_log.open("ab") as log:
+                os.dup2(log.fileno(), 2)
+            monitor = Monitor(folder, int(owner_pid), int(owner_pid))
+            monitor.start()
+            let_begin()
+            monitor.run()
+            if not monitor.has_left_nothing:
+                return
 
 
 class Monitor:
@@ -71,6 +87,7 @@ class Monitor:
         self._sampler = MachineSampler(folder, self._journal, self._tree, limit, self._record_exits)
         self._sampling_boundary = ErrorBoundary("sampling", self._note)
         self._local_journals, self._next_view_s = LocalJournals(folder), 0.0
+        self._verdict, self._verdict_since_s = "", 0.0
 
     def start(self) -> None:
         """Samples before any slow import, since the run waits for that sample."""
@@ -104,6 +121,11 @@ class Monitor:
             self._finish(run)
         self._folder.remove_working_files()
 
+    @property
+    def has_left_nothing(self) -> bool:
+        """Its owner takes it to be at work while the scratch folder is there. A thread may be stuck in a driver."""
+        return not (self._folder.scratch.exists() or self._gpu_thread.is_alive())
+
     def _thread(self, boundary: ErrorBoundary, work_until: Callable[[threading.Event], None]) -> threading.Thread:
         return threading.Thread(target=boundary.run, args=(work_until, self._finishing), daemon=True)
 
@@ -136,7 +158,9 @@ class Monitor:
         started, boundary = time.thread_time(), ErrorBoundary("update", self._note)
         boundary.run(self._write_view_unless_refused, run)
         cost_s = time.thread_time() - started if self._next_view_s else 0.0  # the first has the imports
-        rest_s = min(_VIEW_TIME_SHARE.rest_s(cost_s, age_s), max(_STALE_VIEW_S, cost_s / _VIEW_TIME_SHARE.early))
+        # After a new verdict, the next may be seconds away, as at the start of a run.
+        rest_s = _VIEW_TIME_SHARE.rest_s(cost_s, age_s - self._verdict_since_s)
+        rest_s = min(rest_s, max(_STALE_VIEW_S, cost_s / _VIEW_TIME_SHARE.early))
         self._next_view_s = age_s + max(_VIEW_INTERVAL_S if boundary.is_on else _STALE_VIEW_S, rest_s)
 
     def _finish(self, run: Run) -> None:
@@ -155,7 +179,10 @@ class Monitor:
         return Views(self._folder, self._note)
 
     def _write_view(self, run: Run) -> None:
-        capacities = (device.capacity_bytes for device in self._views.write_view(run).devices)
+        findings = self._views.write_view(run)
+        if findings.verdict != self._verdict:
+            self._verdict, self._verdict_since_s = findings.verdict, self._folder.now_s()
+        capacities = (device.capacity_bytes for device in findings.devices)
         self._sampler.device_capacity_bytes = min(filter(None, capacities), default=None)
 
     def _write_view_unless_refused(self, run: Run) -> None:

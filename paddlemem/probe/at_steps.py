@@ -15,7 +15,7 @@ from paddlemem.probe.paddle.ops.windows import OpWindows
 from paddlemem.probe.state import ProbeState
 
 # After this many steps, quick ones are mostly just counted: one is measured after this share of the time so far.
-_MEASURED_STEPS, _EARLY_MEASURING_GAP = 250, 0.002
+_MEASURED_STEPS, _EARLY_MEASURING_GAP = 250, 0.003
 _STEADY_MEASURING_GAP_S = 0.25
 
 
@@ -86,7 +86,7 @@ class AtSteps:
         return bool(is_early or self._is_after_span or state.oom_guard or is_tracing)
 
     def _measure_step(self, now_s: float) -> None:
-        state, resident = self.state, counters.resident()
+        state, resident, paused_s = self.state, counters.resident(), self.state.stopwatch.paused_s
         if state.age().steps == 1:
             state.work_begins(steps_before=state.activity.steps - 1)
         if state.activity.steps == 1:
@@ -101,8 +101,8 @@ class AtSteps:
         state.measure_reclaimable()
         state.stores.step_ended(was_after_span)
         if state.windows:
-            state.windows.schedule.step_ended(resident.anonymous_bytes or 0)
-            state.windows.step_ended()
+            state.windows.schedule.step_ended(state.in_use_bytes(resident.anonymous_bytes))
+            state.windows.step_ended(has_paused=state.stopwatch.paused_s > paused_s)
         if state.oom_guard:
             device_bytes = highest_bytes if state.recorder.device_bytes else None
             state.oom_guard.check(state.activity.steps, resident, device_bytes)

@@ -125,11 +125,12 @@ class Probe:
         state.windows = Windows(self._folder, Schedule(), state.progress, self._cells, state.note, state.stopwatch)
         state.windows.install(self._patches)
         state.windows.is_training = lambda: state.activity.step_source == "update"
+        state.holders.makes_way_for_search = state.windows.makes_way
         state.holders.heap_is_unexplained = state.windows.want_native_frames
 
     def _start_types(self, boundary: ErrorBoundary) -> None:
         if types := boundary.run(TypeGrowthRecorder, self._folder, self._journal):
-            self.state.holders.growth_is_unexplained = lambda *when: boundary.run(types.count_if_due, *when)
+            self.state.holders.count_types = lambda *when: boundary.run(types.count_if_due, *when)
 
     def _hook(self, paddle: ModuleType) -> None:
         state = self.state

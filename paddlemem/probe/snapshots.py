@@ -55,7 +55,8 @@ class SnapshotTaker:
     ) -> None:
         self._folder, self._journal, self._cells, self._boundary = folder, journal, cells, boundary
         self.holder_found: Callable[[Holder, HolderInfo], None] | None = None
-        self.growth_is_unexplained: Callable[[float, int], None] | None = None  # given busy time and the level
+        self.count_types: Callable[[float, int], bool | None] | None = None  # given busy time and the level
+        self.makes_way_for_search: Callable[[], bool] = lambda: True
         self.heap_is_unexplained: Callable[[bool], None] | None = None  # given whether that is by far
         self.unbounded_holders: Callable[[], Collection[int]] = tuple  # those whose line was seen
         self.explained_since_s: float | None = None
@@ -110,7 +111,7 @@ class SnapshotTaker:
             self.take(now.busy_s)
 
     def take(self, busy_s: float, is_after_cell: bool = False) -> None:
-        self._schedule.taken(busy_s)
+        self._schedule.taken(busy_s, self._last_cost_s)
         self._run_exclusively(lambda code: self._compare(code, busy_s, is_after_cell), waits=is_after_cell)
 
     def take_last(self) -> None:
@@ -163,16 +164,7 @@ class SnapshotTaker:
             and not self._growth_tracker.unsized_rose
             and self._count > _SNAPSHOTS_BEFORE_SCANNING
         )
-        if is_unexplained and self.growth_is_unexplained:
-            started = self._folder.now_s()
-            self.growth_is_unexplained(busy_s, self._level_bytes)
-            self._aside_s += self._folder.now_s() - started
-        # It takes two scans to see anything grow.
-        scans = is_unexplained and (
-            self._scans < 2 or self._scanning_s <= _LIBRARY_SCAN_COST[0] + _LIBRARY_SCAN_COST[1] * busy_s
-        )
-        if scans:
-            self._scan_libraries(code)
+        scans = is_unexplained and self.makes_way_for_search() and self._search(code, busy_s)
         with_garbage = is_after_cell or self._has_garbage or not gc.isenabled() or (scans and self._scans % 3 == 1)
         memory_is_missing = self._missing_bytes(_SIZING_SLACK) >= _MISSING_BYTES
         is_in_no_holder = not self._growth_tracker.unsized_rose and self._count > _SNAPSHOTS_BEFORE_SCANNING
@@ -202,6 +194,20 @@ class SnapshotTaker:
             # What cannot be sized needs traced lines to share it out.
             self._explained.judge(() if self._growth_tracker.unsized_rose else self.unbounded_holders())
         return [changes]
+
+    def _search(self, code: UserCode, busy_s: float) -> bool:
+        """Counts types or scans libraries, since both together would be a long pause. Returns whether it scanned."""
+        has_compared = self._scans >= 2  # it takes two scans to see anything grow
+        if has_compared and self.count_types:
+            started = self._folder.now_s()
+            has_counted = self.count_types(busy_s, self._level_bytes)
+            self._aside_s += self._folder.now_s() - started
+            if has_counted:
+                return False
+        if has_compared and self._scanning_s > _LIBRARY_SCAN_COST[0] + _LIBRARY_SCAN_COST[1] * busy_s:
+            return False
+        self._scan_libraries(code)
+        return True
 
     def _count_followed(self, code: UserCode) -> list[Changes]:
         with HeapSnapshot(code, USUAL, self._user_thread, self._has_garbage) as snapshot:

@@ -73,7 +73,12 @@ class ProbeState:
 
     def pass_level_to_windows(self, reading: Reading | None) -> None:
         if self.windows and reading and reading.resident_bytes:
-            self.windows.schedule.add_level(reading.busy_s, reading.resident_bytes, reading.heap_bytes)
+            level_bytes = self.in_use_bytes(reading.resident_bytes)
+            self.windows.schedule.add_level(reading.busy_s, level_bytes, reading.heap_bytes)
+
+    def in_use_bytes(self, resident_bytes: int | None) -> int:
+        """Neither a heap snapshot nor memray can show what malloc keeps free."""
+        return (resident_bytes or 0) - self.recorder.free_heap_bytes
 
     def is_memray_on(self) -> bool:
         return self.windows is not None and self.windows.is_open
@@ -83,7 +88,7 @@ class ProbeState:
         is_slow = self.holders.is_costly or (self.windows and self.windows.is_open_for_native_frames)
         if not self.holders.is_on or (is_slow and self.is_memray_on()):
             return False
-        level_bytes = (resident.total_bytes or 0) - self.recorder.free_heap_bytes + self.recorder.device_bytes
+        level_bytes = self.in_use_bytes(resident.total_bytes) + self.recorder.device_bytes
         file_bytes = (resident.total_bytes or 0) - (resident.anonymous_bytes or 0)
         self.holders.take_if_due(self.progress(), level_bytes, is_after_span, file_bytes)
         if self.windows:

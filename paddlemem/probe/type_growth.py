@@ -28,9 +28,9 @@ class TypeGrowthRecorder:
         self._risen_bytes = 0
         self._spent_s = 0.0
 
-    def count_if_due(self, busy_s: float, level_bytes: int) -> None:
+    def count_if_due(self, busy_s: float, level_bytes: int) -> bool:
         if not self._is_due(busy_s, level_bytes):
-            return
+            return False
         at_s = round(self._folder.now_s(), 4)
         rows = self._by_type.count_by_type()
         if self._first:
@@ -48,6 +48,7 @@ class TypeGrowthRecorder:
         else:
             self._first = at_s, level_bytes, rows
         self._spent_s += self._folder.now_s() - at_s
+        return True
 
     def _is_due(self, busy_s: float, level_bytes: int) -> bool:
         if self._first:

@@ -3,8 +3,11 @@
 import contextlib
 import os
 import signal
+import subprocess
 import time
+from typing import ClassVar
 
+from paddlemem.core import files, standby
 from paddlemem.core.run import owner
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.spawn import spawn
@@ -13,10 +16,31 @@ _POLL_S = 0.01
 
 
 class MonitorProcess:
+    _latest: ClassVar["MonitorProcess | None"] = None
+
     def __init__(self, folder: RunFolder, root_pid: int | None) -> None:
         """Returns after its first sample. A root that is yet to be started is named to `follow`."""
-        self._child = child = spawn("paddlemem.monitor.loop", folder, os.getpid(), root_pid or "")
+        self._folder, self._settings = folder, (os.getpid(), root_pid, dict(os.environ))
+        self._child: subprocess.Popen[bytes]
         self._detached = ""  # its name, if it has left this process's children
+        latest, MonitorProcess._latest = MonitorProcess._latest, None
+        if latest and self._takes_over(latest):
+            self._child, self._detached = latest._child, latest._detached
+        else:
+            self._spawn(root_pid)
+        if self._detached and folder.manifest.kernel:
+            MonitorProcess._latest = self
+
+    def _takes_over(self, latest: "MonitorProcess") -> bool:
+        if latest.is_running or latest._settings[:2] != self._settings[:2]:
+            return False
+        if latest._settings == self._settings and standby.hand_over(latest._detached, self._folder.path):
+            return True
+        latest.kill()
+        return False
+
+    def _spawn(self, root_pid: int | None) -> None:
+        self._child = child = spawn("paddlemem.monitor.loop", self._folder, os.getpid(), root_pid or "")
         if root_pid and child.stdin:
             child.stdin.close()
         if child.stdout:
@@ -31,6 +55,12 @@ class MonitorProcess:
 
     @property
     def is_running(self) -> bool:
+        """For this run. A kernel's monitor stays for the next."""
+        is_done = self._detached and self._folder.manifest.kernel and not files.exists(self._folder.scratch)
+        return not is_done and self._is_alive
+
+    @property
+    def _is_alive(self) -> bool:
         return not owner.is_gone(self._detached) if self._detached else self._child.poll() is None
 
     def follow(self, root_pid: int) -> None:
@@ -39,7 +69,7 @@ class MonitorProcess:
                 orders.write(b"%d\n" % root_pid)
 
     def wait(self, seconds: float) -> bool:
-        """Returns whether it has ended."""
+        """Returns whether it has finished."""
         until = time.monotonic() + seconds
         while self.is_running and time.monotonic() < until:
             time.sleep(_POLL_S)
@@ -48,7 +78,7 @@ class MonitorProcess:
     def kill(self) -> None:
         if not self._detached:
             self._child.kill()
-        elif self.is_running:
+        elif self._is_alive:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
         self.wait(1.0)

@@ -33,6 +33,9 @@ class Nvml:
             return None
         return cls(pynvml)
 
+    def close(self) -> None:
+        self._ask("nvmlShutdown")
+
     def sample(self, gpu: Gpu, at_s: float, our_pids: Collection[int]) -> GpuSample:
         memory = self._memory(self._handles[gpu.uuid])
         if memory is None:

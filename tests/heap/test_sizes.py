@@ -120,3 +120,12 @@ def test_a_slice_of_a_tensors_array_is_a_view_and_the_whole_array_is_not(paddle_
         paddle_process,
     )
     assert (holders["rows"]["category"], holders["wholes"]["category"]) == ("view", "container")
+
+
+def test_a_list_of_items_of_uneven_length_is_sized_closely():
+    run(f"""{CLOSE}
+        import random
+        chance = random.Random(0)
+        blobs = [bytes(round(chance.lognormvariate(8, 1)) * (1 + 50 * (n % 200 == 0))) for n in range(6000)]
+        close(sizes()["blobs"], sum(len(blob) + 48 for blob in blobs) / MIB)
+    """)

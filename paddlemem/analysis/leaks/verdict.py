@@ -89,7 +89,7 @@ def _rows_for_growth(shapes: Shapes, account: Account, growth: Growth, free_byte
     )
     is_steady = shape == "rising" or account.steady_bytes >= NEGLIGIBLE_BYTES
     is_small_noise = shape == "noisy" and growth.grown_bytes < CLEAR_RATIO * RESIDENT_NOISE_BYTES
-    until_lasting = _until_lasting(shapes, growth)
+    until_lasting = _until_lasting(shapes, growth, account)
 
     return [
         (not series.has_probe and lasted_s < START_UP_S, "inconclusive", "unprobed", Needs(seconds=START_UP_S)),
@@ -115,7 +115,24 @@ def _is_slow(shapes: Shapes, growth: Growth, free_bytes: int | None) -> bool:
     return amount.bytes_per_s * (SLOW_LIMIT_AWAY_S if is_small else ANY_LIMIT_AWAY_S) < (free_bytes or 0)
 
 
-def _until_lasting(shapes: Shapes, growth: Growth) -> Needs | None:
+def _is_past_warm_up(shapes: Shapes, growth: Growth, account: Account) -> bool:
+    """It began after the loop's caches had filled, and most of it is appended to lists that nothing bounds or empties.
+
+    A dict or a set may be a new cache, and the runs of a Predictor or an Executor may be those of a last evaluation.
+    """
+    segment = shapes.segment
+    is_loop = segment.by_step and segment.readings[-1].step_source in ("update", "request")
+    appended_bytes = sum(
+        row.amount.grown_bytes
+        for row in account.suspects
+        if row.holder and row.holder.container == "list" and not row.holder.is_emptied
+        if row.store_site and row.store_site.is_observed
+    )
+    is_late = segment.busy_s(segment.xs[0], growth.start) >= LONG_GROWTH_S
+    return is_loop and is_late and appended_bytes >= (1 - MINOR_SHARE) * growth.grown_bytes
+
+
+def _until_lasting(shapes: Shapes, growth: Growth, account: Account) -> Needs | None:
     """How much longer the growth must last to be no warm-up. None if it has."""
     segment, lasted_s = shapes.segment, shapes.busy_s(growth)
     first, last = segment.reading_at(growth.start), segment.reading_at(growth.end)
@@ -124,6 +141,8 @@ def _until_lasting(shapes: Shapes, growth: Growth) -> Needs | None:
     enough_s = START_UP_S if spans_an_epoch else LONG_GROWTH_S if is_endless_loop or segment.is_over else FIRST_PASS_S
     if segment.is_watched:  # it began long before, so the part that is left out as warm-up was none
         enough_s = LONG_GROWTH_S * (1 - END_SHARE)
+    if _is_past_warm_up(shapes, growth, account):
+        enough_s = START_UP_S
     missing = (enough_s - lasted_s) * growth.length / lasted_s
     if segment.is_over and not segment.is_watched:
         xs = shapes.trend.floor.xs

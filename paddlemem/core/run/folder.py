@@ -117,6 +117,10 @@ class RunFolder:
         except OSError:
             return self.scratch
 
+    @property
+    def monitor_log(self) -> Path:
+        return self.local / "watcher.log"
+
     def make_local(self) -> Path:
         """Before anything asks for `local`, which is the scratch folder if there is no temporary one."""
         chosen = tempfile.tempdir

@@ -12,8 +12,8 @@ from paddlemem.core.thresholds import MIN_POINTS
 # The first steps load libraries, and each load inside a window costs a tenth of a second.
 _FIRST_STEP = 3
 _WINDOW_S = 1.0
-# Where the holders account for the growth, a window has only to show where their items are made.
-_EXPLAINED_WINDOW_S = 0.25
+# Enough where memory is level, and where known holders account for the growth.
+_SHORT_WINDOW_S = 0.25
 _WINDOW_STEPS = 6
 _LONGEST_WINDOW_S = 30.0
 # Tracing may take this long, and this share of the run besides.
@@ -31,6 +31,8 @@ _LOOP_MODEL_CALLS = 3
 _LOOP_S = 1.0
 # An evaluation, a checkpoint or a worker is traced once it has been seen to keep this much.
 _KEPT_BYTES = 2 * 2**20
+# memray's own tables take some of this.
+_LEVEL_BYTES = 2**19
 _EARLY_TREND_INTERVAL_S, _TREND_INTERVAL_S = 1.0, 4.0
 _LEVELS = Thinning[tuple[float, int]](lambda point: point[0], (lambda point: point[1],), (lambda point: point[1],))
 
@@ -57,6 +59,7 @@ class Schedule:
         self._closed_s = self._last_length_s = self._traced_s = 0.0
         self._is_open = self._has_risen = False
         self._after_window: dict[int, int] = {}  # the first level of each counter
+        self._heap_in_window: tuple[int, int] | None = None  # at its first reading and its latest
         self._thinner = Thinner(1)
         self._levels: list[tuple[float, int]] = []
         self._fitted_s = 0.0
@@ -64,6 +67,7 @@ class Schedule:
         self._step_bytes = 0
         self._wants_native_frames, self._native_after_s = False, 0.0
         self._phases_since_step: set[Phase] = set()
+        self._after_phase_bytes: dict[Phase, int] = {}
         self._times_kept: dict[Phase, int] = {}
         self._suspect_phases: set[Phase] = set()
 
@@ -79,10 +83,15 @@ class Schedule:
         self._phases_since_step.add(phase)
 
     def step_ended(self, level_bytes: int) -> None:
-        """A phase is traced next time after it has kept memory once, twice, four times and so on."""
+        """A phase is traced next time after it has kept memory once, twice, four times and so on.
+
+        What it leaves for a step or two, such as a new worker's batches, is there after its last time too.
+        """
         while self._phases_since_step:
             phase = self._phases_since_step.pop()
-            if self._step_bytes and level_bytes - self._step_bytes >= _KEPT_BYTES:
+            before_bytes = max(self._step_bytes, self._after_phase_bytes.get(phase, 0))
+            self._after_phase_bytes[phase] = level_bytes
+            if self._step_bytes and level_bytes - before_bytes >= _KEPT_BYTES:
                 self._times_kept[phase] = self._times_kept.get(phase, 0) + 1
                 if self._times_kept[phase].bit_count() == 1:
                     self._suspect_phases.add(phase)
@@ -92,6 +101,8 @@ class Schedule:
         for counter, size_bytes in enumerate((level_bytes, heap_bytes)):
             if size_bytes and not self._is_open:
                 self._has_risen |= size_bytes - self._after_window.setdefault(counter, size_bytes) >= _KEPT_BYTES
+        if self._is_open and heap_bytes:
+            self._heap_in_window = (self._heap_in_window or (heap_bytes,))[0], heap_bytes
         if not self._levels or busy_s > self._levels[-1][0]:
             self._thinner.append(self._levels, (busy_s, level_bytes), _LEVELS)
 
@@ -119,8 +130,13 @@ class Schedule:
 
     def is_window_full(self, now: Progress, needs_steps: bool) -> bool:
         has_steps = not needs_steps or self.steps_in_window(now) >= _WINDOW_STEPS
-        length_s = _EXPLAINED_WINDOW_S if self._has_seen_holders else _WINDOW_S
+        length_s = _SHORT_WINDOW_S if self._is_level or self._has_seen_holders else _WINDOW_S
         return has_steps and now.busy_s - self._opened.busy_s >= length_s
+
+    def may_end_early(self, now: Progress) -> bool:
+        """Only the first may, since a short run could be over before it is."""
+        has_steps = not now.steps or self.steps_in_window(now) >= _WINDOW_STEPS
+        return len(self._openings_s) == 1 and has_steps and now.busy_s - self._opened.busy_s >= _SHORT_WINDOW_S
 
     def is_window_overdue(self, now: Progress) -> bool:
         return now.busy_s - self._opened.busy_s >= _LONGEST_WINDOW_S
@@ -131,7 +147,7 @@ class Schedule:
     def window_opened(self, now: Progress) -> None:
         if self.needs_native_frames:
             self._wants_native_frames, self._native_after_s = False, _NATIVE_AGE_RATIO * now.busy_s
-        self._opened, self._is_open = now, True
+        self._opened, self._is_open, self._heap_in_window = now, True, None
         self._openings_s.append(now.busy_s)
 
     def window_closed(self, now: Progress) -> None:
@@ -150,6 +166,11 @@ class Schedule:
 
     def _is_useful(self, now: Progress) -> bool:
         return not self._has_seen_holders and self._is_affordable(now)
+
+    @property
+    def _is_level(self) -> bool:
+        heap = self._heap_in_window
+        return self._growing_since_s is None and heap is not None and heap[1] - heap[0] < _LEVEL_BYTES
 
     @property
     def _has_seen_holders(self) -> bool:
@@ -200,4 +221,7 @@ class ContinuousSchedule(Schedule):
         return True
 
     def is_window_full(self, now: Progress, needs_steps: bool) -> bool:
+        return False
+
+    def may_end_early(self, now: Progress) -> bool:
         return False

@@ -48,7 +48,7 @@ class Windows:
         self._capture: Path | None = None
         self._last_step_s: float | None = None
         self._last_step_busy_s = self._retry_at_s = 0.0
-        self._may_open, self._is_native = True, False
+        self._may_open, self._is_native, self._has_waited = True, False, False
         self._pid = os.getpid()
         self._helper = HelperThread()
         self._worker_of = worker_of
@@ -61,20 +61,29 @@ class Windows:
             self._stop_for_other_profiler()
         self._tracer.install(patches, self._stop_for_other_profiler, self.close_for_users_call)
 
-    def step_ended(self) -> None:
+    def step_ended(self, has_paused: bool = False) -> None:
+        """If the program `has_paused` at this step already, memray starts or stops at the next."""
         self._last_step_s, now = self._folder.now_s(), self._progress()
         self._last_step_busy_s = now.busy_s
         if self._capture:
             self._mark()
-            if self.schedule.is_window_full(now, needs_steps=True):
-                self.close()
-        elif self._may_open and self.schedule.wants_window_at_step(now):
-            self._open_from_user_thread()
+            is_due = self.schedule.is_window_full(now, needs_steps=True)
+        else:
+            is_due = self._may_open and self.schedule.wants_window_at_step(now)
+        self._has_waited = is_due and has_paused and not self._has_waited
+        if is_due and not self._has_waited:
+            self.close() if self._capture else self._open_from_user_thread()
 
     def want_native_frames(self, is_by_far: bool) -> None:
         """Memory has risen by more than the variables. A training loop's often does, so that must be by far."""
         if self._tracer.name == "memray" and (is_by_far or not self.is_training()):
             self.schedule.want_native_frames(self._progress())
+
+    def makes_way(self) -> bool:
+        """For a search of the whole heap, which takes four times as long under memray. True if no window is open."""
+        if self._capture and self.schedule.may_end_early(self._progress()):
+            self.close()
+        return not self._capture or isinstance(self.schedule, ContinuousSchedule)
 
     def trace_throughout(self) -> None:
         self.schedule = ContinuousSchedule()

@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import pytest
 
@@ -83,13 +84,13 @@ def test_a_value_that_came_through_a_call_is_from_the_line_of_its_size_and_not_a
 
 def test_a_count_from_before_the_end_is_shown_with_its_step():
     run = add_holder(made_up_run(times(1)), "history", times(1))
-    assert "list of 190 ndarray at step 190<" in render_report([run], "en", False)
+    assert "list of 190 ndarray at step 190 ·" in render_report([run], "en", False)
     log = run.processes[0]
     log.snapshots.append(records.HeapSnapshotTaken(20.1, False, False))
     log.holder_sizes[1].append(records.HolderSize(20.1, 1, 200, {"host": 200 * MIB}, 0))
-    assert "list of 200 ndarray<" in render_report([run], "en", False)
+    assert "list of 200 ndarray ·" in render_report([run], "en", False)
     del log.snapshots[6:], log.holder_sizes[1][6:]
-    assert "list of 60 ndarray at step 60<" in render_report([run], "en", False)
+    assert "list of 60 ndarray at step 60 ·" in render_report([run], "en", False)
 
 
 def test_what_is_emptied_has_stopped_or_lies_inside_another_is_not_blamed():
@@ -248,9 +249,38 @@ def test_a_path_stays_text_and_a_shared_report_drops_keys_that_are_paths():
     ("held_mib", "heap_mib", "sentence"),
     [
         (2, 2, "Leaking 2 MiB per step in RAM, during training steps. At this rate"),
-        (1.5, 1.5, "2 MiB per step in RAM, during training steps. Of that, 1.5 MiB is kept in kept, 512 KiB is alloc"),
+        (1.5, 1.5, "Another 25% is the allocator"),
     ],
 )
-def test_the_headline_has_the_rate_of_its_only_row_or_says_what_the_rest_is(held_mib, heap_mib, sentence):
+def test_the_answer_has_the_rate_of_its_only_row_or_says_what_the_rest_is(held_mib, heap_mib, sentence):
     run = add_holder(made_up_run(times(2), heap=times(heap_mib)), "kept", times(held_mib))
-    assert sentence in render_report([run], "en", False)
+    assert sentence in re.sub("</?b>", "", render_report([run], "en", False))
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({}, "leak"),
+        ({"level_steps": 300}, "growing"),
+        ({"leaking_steps": 80}, "growing"),
+        ({"is_observed": False}, "growing"),
+        ({"container": "dict"}, "growing"),
+        ({"is_emptied": True}, "growing"),
+        ({"source": "predict"}, "growing"),
+        ({"held_share": 0.5}, "growing"),
+    ],
+)
+def test_a_list_that_begins_to_grow_after_a_level_minute_is_a_leak_in_ten_seconds(change, expected):
+    def verdict(level_steps=900, leaking_steps=130, is_observed=True, source="update", held_share=1, **fields):
+        def items(step):
+            return max(step - level_steps, 0)
+
+        run = made_up_run(lambda step: MIB * items(step), level_steps + leaking_steps, epoch_steps=5000, is_over=False)
+        add_holder(run, "kept", lambda step: int(held_share * MIB * items(step)), items=items, **fields)
+        log = run.processes[0]
+        sites = tuple(dataclasses.replace(site, is_observed=is_observed) for site in log.holders[1].store_sites)
+        log.holders[1] = dataclasses.replace(log.holders[1], store_sites=sites)
+        log.readings[:] = [dataclasses.replace(reading, step_source=source) for reading in log.readings]
+        return analyse(run).verdict
+
+    assert verdict(**change) == expected

@@ -60,3 +60,37 @@ def test_a_worker_is_traced_each_time_that_its_growth_doubles():
         return found
 
     assert (traced(MIB // 4), traced(0)) == ([8, 16, 32], [])
+
+
+def test_a_window_is_short_while_the_heap_is_level():
+    def is_full_early(bytes_per_step):
+        schedule = Schedule()
+        schedule.window_opened(Progress(0.1, 3))
+        for step in range(4, 13):
+            schedule.add_level(step / 30, 100 * MIB, heap_bytes=50 * MIB + step * bytes_per_step)
+        return schedule.is_window_full(Progress(0.4, 12), needs_steps=True)
+
+    assert (is_full_early(1000), is_full_early(MIB // 4)) == (True, False)
+
+
+def test_only_the_first_window_makes_way_for_a_search_and_only_once_it_has_seen_steps():
+    schedule = Schedule()
+    schedule.window_opened(Progress(0.1, 3))
+    assert [schedule.may_end_early(now) for now in (Progress(0.2, 30), Progress(0.5, 5), Progress(0.5, 30))] == [
+        False,
+        False,
+        True,
+    ]
+    schedule.window_closed(Progress(0.5, 30))
+    schedule.window_opened(Progress(2, 100))
+    assert not schedule.may_end_early(Progress(2.5, 130))
+
+
+def test_what_each_evaluation_leaves_for_one_step_is_traced_only_once():
+    schedule, traced = Schedule(), 0
+    for _ in range(10):
+        schedule.step_ended(100 * MIB)
+        traced += schedule.wants_window_for_span("evaluation")
+        schedule.span_ended("evaluation")
+        schedule.step_ended(110 * MIB)
+    assert traced == 1
