@@ -17,8 +17,10 @@ LAST_IMPORT_LINE = TRAINING.read_text().splitlines().index("import paddle") + 1
 
 
 def paddlemem_first(output: Path) -> int | None:
-    suspects = paddlemem.load(output / "run").suspects
-    return suspects[0]["kept_at"]["line"] if suspects and suspects[0]["kept_at"] else None
+    """It counts only with the right verdict and holder."""
+    found = paddlemem.load(output / "run").to_dict()
+    first = found["suspects"][0] if found["verdict"] == "leak" and found["suspects"] else {}
+    return first["kept_at"]["line"] if first.get("holder") == "kept" and first["kept_at"] else None
 
 
 def memray_first(output: Path) -> int | None:
@@ -53,10 +55,10 @@ TOOLS = {
 }
 
 
-def measure(tool: str, workload: str, seconds: float) -> dict[str, float] | None:
+def measure(tool: str, workload: str, seconds: float, *options: str) -> dict[str, float] | None:
     before, between, after, first_line = TOOLS[tool]
     try:
-        with ran(*before, TRAINING, *between, workload, seconds, LEAK_MB_PER_S, *after) as outcome:
+        with ran(*before, TRAINING, *between, workload, seconds, LEAK_MB_PER_S, *after, *options) as outcome:
             return {
                 "rate": outcome.steps_per_s(),
                 "outside_s": outcome.wall_s - outcome.marks[-1][0],
@@ -65,5 +67,7 @@ def measure(tool: str, workload: str, seconds: float) -> dict[str, float] | None
                 "named": first_line(outcome.folder / "output") == PLANTED_LINE,
             }
     except RuntimeError as failure:
+        if tool in ("alone", "paddlemem"):
+            raise
         print(failure, file=sys.stderr)
         return None

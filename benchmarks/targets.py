@@ -8,10 +8,12 @@ The parts are short, cells, pauses, late, healthy, detection, long and growth. T
 import argparse
 import json
 import os
+import random
 import statistics
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,11 +31,12 @@ def row(what: str, target: object, *figures: str) -> None:
 
 
 def short(given: argparse.Namespace) -> None:
-    """One tool after another, in an order that is reversed each round."""
+    """One tool after another, in a new order each round."""
+    chance = random.Random(0)
     for workload in ("mlp", "conv", "transformer"):
         rounds = [
-            {tool: peers.measure(tool, workload, 15) for tool in list(peers.TOOLS)[:: -1 if number % 2 else 1]}
-            for number in range(given.rounds)
+            {tool: peers.measure(tool, workload, 15) for tool in chance.sample(list(peers.TOOLS), len(peers.TOOLS))}
+            for _ in range(given.rounds)
         ]
         pairs = [[(each[tool], each["alone"]) for each in rounds if each[tool]] for tool in COLUMNS]
 
@@ -50,10 +53,19 @@ def short(given: argparse.Namespace) -> None:
             row("… added at start and end, s", "", *figures(lambda a, b: a["outside_s"] - b["outside_s"], ".1f"))
             row("… longest step, ms", "", *figures(lambda its, _: its["longest_ms"], ".0f"))
             row("… written, MB", "", *figures(lambda its, _: its["written"], ".1f"))
+            row(
+                "… longest step with no profiler, ms",
+                "",
+                spread((each["alone"]["longest_ms"] for each in rounds), ".0f"),
+            )
+            unheld = (
+                peers.measure("paddlemem", workload, 15, "--unheld")["rate"] / each["alone"]["rate"] for each in rounds
+            )
+            row("… throughput if no variable holds the leak", "", spread(unheld, ".2f"))
 
 
 def in_cells(given: argparse.Namespace) -> None:
-    for what, workload, leak_mb_per_s in (("healthy", "mlp", 0), ("leaking", "transformer", 5)):
+    for what, workload, leak_mb_per_s in (("healthy", "mlp", 0), ("leaking", "mlp", 5), ("leaking", "transformer", 5)):
         found = [cells.ten_second_cell(workload, leak_mb_per_s) for _ in range(given.rounds)]
         row(f"Time added to a {what} ten-second cell, {workload}, s", 1, spread((f["added_s"] for f in found), ".1f"))
     row("… memory added to the kernel, MB", "", spread((each["added_mb"] for each in found), ".0f"))
@@ -69,52 +81,67 @@ def pauses(given: argparse.Namespace) -> None:
         ("… with 10 million, ms", 250, ("--objects", 10**7)),
         ("… with 1 million, and a leak that no variable holds, ms", 100, ("--objects", 10**6, "--unheld")),
     ):
-        longest_ms, report_mb = [], []
+        longest_ms = []
         for _ in range(given.rounds):
             with ran(*PADDLEMEM_RUN, TRAINING, "mlp", 8, 20, *options) as outcome:
                 longest_ms.append(1000 * outcome.timing["longest_step_s"])
-                report_mb.append((outcome.folder / "output/run/report.html").stat().st_size / MB)
         row(what, target, spread(longest_ms, ".0f"))
-    row("The last of those reports, MB", 1.5, spread(report_mb, ".2f"))
 
 
 def late(given: argparse.Namespace) -> None:
-    """From the first leaked byte until the live view's summary says "leak"."""
-    delays_s = []
+    """From the first leaked byte until the live view names the holder, and until it says "leak"."""
+    delays_s = defaultdict(list)
     for _ in range(given.rounds):
-        seen_s = []
+        seen_s = {}
 
-        def look(folder: Path, seen_s: list = seen_s) -> None:
-            summary = folder / "output/run/summary.json"
-            if summary.exists() and json.loads(summary.read_bytes())["en"]["state"] == "leak":
-                seen_s.append(time.monotonic())
+        def look(folder: Path, seen_s: dict = seen_s) -> None:
+            if (path := folder / "output/run/summary.json").exists():
+                summary = json.loads(path.read_bytes())["en"]
+                for seen in (summary["state"], *(suspect["holder"] for suspect in summary["suspects"])):
+                    seen_s.setdefault(seen, time.monotonic())
 
         loop = ("transformer", LATE_S + 20, 20, "--leak-from", LATE_S)
         with ran(*PADDLEMEM_RUN, TRAINING, *loop, each_poll=look, poll_s=0.25) as outcome:
-            delays_s.append(min(seen_s, default=float("inf")) - outcome.timing["started_s"] - LATE_S)
-    row(f"From the start of a leak of 20 MB a second, after {LATE_S} s, to the verdict, s", 15, spread(delays_s, ".0f"))
+            for seen in ("leak", "kept"):
+                delays_s[seen].append(seen_s.get(seen, float("inf")) - outcome.timing["started_s"] - LATE_S)
+    row(
+        f"From the start of a leak of 20 MB a second, after {LATE_S} s, to the verdict, s",
+        15,
+        spread(delays_s["leak"], ".0f"),
+    )
+    row('… to "Growing", with the holder, s', "", spread(delays_s["kept"], ".0f"))
 
 
 def beside_twin(what: str, target: float, rounds: int, *command, from_s=0.0, line=None, env=None) -> None:
-    """Both run at once, since the machine's speed drifts by more than these targets allow."""
+    """Both run at once, since the machine's speed drifts by more than these targets allow.
 
-    def alone() -> float:
-        with ran(sys.executable, *command, env=env) as outcome:
-            return outcome.steps_per_s(from_s)
+    Each has one core for all of its processes, so the monitor takes its time from the profiled run alone.
+    """
 
-    ratios, shares, right = [], [], 0
+    def alone(core: int):
+        with ran("taskset", "-c", core, sys.executable, *command, env=env) as outcome:
+            return outcome.steps_per_s(from_s), outcome.steps_per_s()
+
+    ratios, whole_ratios, shares, report_mb, right = [], [], [], [], 0
+    cores = sorted(os.sched_getaffinity(0))[:2]
     for _ in range(rounds):
+        cores.reverse()
         with ThreadPoolExecutor() as threads:
-            twin = threads.submit(alone)
-            with ran(*PADDLEMEM_RUN, *command, env=env) as outcome:
-                ratios.append(outcome.steps_per_s(from_s) / twin.result())
-                shares.append(1 - own_share(costs_in(outcome.folder / "output/run"), from_s))
-                verdict = paddlemem.load(outcome.folder / "output/run").to_dict()["verdict"]
-                named = peers.paddlemem_first(outcome.folder / "output")
-                right += (verdict, named) == ("leak" if line else "stable", line)
-    row(what, target, spread(ratios, ".3f"))
-    row("… by paddlemem's own timing", "", spread(shares, ".3f"))
+            twin = threads.submit(alone, cores[0])
+            with ran("taskset", "-c", cores[1], *PADDLEMEM_RUN, *command, env=env) as outcome:
+                run = outcome.folder / "output/run"
+                ratios.append(outcome.steps_per_s(from_s) / twin.result()[0])
+                whole_ratios.append(outcome.steps_per_s() / twin.result()[1])
+                shares.append(1 - own_share(costs_in(run), from_s))
+                report_mb.append((run / "report.html").stat().st_size / MB)
+                is_stable = paddlemem.load(run).to_dict()["verdict"] == "stable"
+                right += peers.paddlemem_first(run.parent) == line if line else is_stable
+    row(f"{what}, on one core with the monitor", target, spread(ratios, ".3f"))
+    row("… by paddlemem's own timing, without the monitor", "", spread(shares, ".3f"))
+    if from_s:
+        row("… from the start", "", spread(whole_ratios, ".3f"))
     row("… right answers", "", f"{right} of {rounds}")
+    row("… report, MB", 1.5, spread(report_mb, ".2f"))
 
 
 def healthy(given: argparse.Namespace) -> None:
