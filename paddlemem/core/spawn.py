@@ -26,17 +26,21 @@ def hidden_from_debugger() -> contextlib.AbstractContextManager[None]:
     return getattr(sys.modules.get("pydevd"), "skip_subprocess_arg_patch", contextlib.nullcontext)()
 
 
-def spawn(module: str, folder: RunFolder, *arguments: object) -> "subprocess.Popen[bytes]":
-    """Calls `module.main(run folder, *arguments)`, in its own session: a kernel restart kills the kernel's."""
+def unprofiled_environment() -> dict[str, str]:
     environment = {**os.environ, "PYTHONPATH": python_path_without_boot()}
     environment.pop(RUN_VARIABLE, None)
+    return environment
+
+
+def spawn(module: str, folder: RunFolder, *arguments: object) -> "subprocess.Popen[bytes]":
+    """Calls `module.main(run folder, *arguments)`, in its own session: a kernel restart kills the kernel's."""
     with folder.monitor_log.open("ab") as log, hidden_from_debugger():
         return subprocess.Popen(
             python_calling(module, folder.path, *arguments),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            env=environment,
+            env=unprofiled_environment(),
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
         )

@@ -4,6 +4,7 @@ The socket's name is in no file, so nothing is left behind. Anyone may connect t
 """
 
 import contextlib
+import json
 import os
 import socket
 import struct
@@ -15,17 +16,19 @@ from paddlemem.core.run import owner
 WAIT_S = 120
 # Longer than a monitor waits for the GPU driver.
 _ANSWER_S = 5.0
+# More than a socket takes in one message.
+_LONGEST_ORDER_BYTES = 2**22
 _READY = b"ready"
 _CREDENTIALS = struct.Struct("3i")
 
 
-def hand_over(monitor: str, run_path: os.PathLike[str]) -> bool:
+def hand_over(monitor: str, run_path: os.PathLike[str], environment: dict[str, str]) -> bool:
     """Returns once the run may begin, or False if that monitor does not take it."""
     with contextlib.suppress(OSError), _new_socket() as connection:
         connection.settimeout(_ANSWER_S)
         connection.connect(_address(monitor))
         if _peer_pid(connection) == owner.pid_of(monitor):
-            connection.send(os.fsencode(run_path), socket.MSG_NOSIGNAL)
+            connection.send(json.dumps([os.fspath(run_path), environment]).encode(), socket.MSG_NOSIGNAL)
             return connection.recv(len(_READY)) == _READY
     return False
 
@@ -42,14 +45,15 @@ def listen(monitor: str) -> socket.socket | None:
 
 def later_runs(
     listener: socket.socket, owner_pid: int, is_owner_alive: Callable[[], bool]
-) -> Iterator[tuple[str, Callable[[], None]]]:
-    """The path of each, and what lets it begin. It ends with the owner, or when none has come for a while."""
+) -> Iterator[tuple[str, dict[str, str], Callable[[], None]]]:
+    """The path and environment of each, and what lets it begin. It ends with the owner, or when none comes."""
     waited_s = 0
     while waited_s < WAIT_S and is_owner_alive():
         waited_s += 1
         with contextlib.suppress(OSError), listener.accept()[0] as connection:
-            if _peer_pid(connection) == owner_pid and (path := connection.recv(2**16)):
-                yield os.fsdecode(path), lambda: _answer(connection)
+            if _peer_pid(connection) == owner_pid and (order := connection.recv(_LONGEST_ORDER_BYTES)):
+                path, environment = json.loads(order)
+                yield path, environment, lambda: _answer(connection)
                 waited_s = 0
 
 

@@ -70,6 +70,14 @@ class GrowthTracker:
         return bool(self._followed)
 
     @property
+    def has_rising_candidate(self) -> bool:
+        """Whether something that is not yet followed has just grown by enough to be."""
+        return any(
+            history[-1][0] == self._previous_s and _weight(history) >= _WORTH_FOLLOWING_BYTES
+            for history in self._candidates.values()
+        )
+
+    @property
     def has_unmeasured_graphs(self) -> bool:
         """Whether a followed holder has gained graphs since they were last sized."""
         return any(

@@ -55,16 +55,25 @@ def main(run_path: str, owner_pid: str, root_pid: str = "") -> None:
     monitor.run()
     if listener and monitor.has_left_nothing:
         os.chdir("/")  # so that the kernel's folder can be unmounted
-        for path, let_begin in standby.later_runs(listener, int(owner_pid), owner.is_alive):
-            folder = RunFolder.open(path)
-            with folder.monitor_log.open("ab") as log:
-                os.dup2(log.fileno(), 2)
-            monitor = Monitor(folder, int(owner_pid), int(owner_pid))
+        for path, environment, let_begin in standby.later_runs(listener, int(owner_pid), owner.is_alive):
+            monitor = Monitor(_enter(path, environment), int(owner_pid), int(owner_pid))
             monitor.start()
             let_begin()
             monitor.run()
+            os.chdir("/")
             if not monitor.has_left_nothing:
                 return
+
+
+def _enter(run_path: str, environment: dict[str, str]) -> RunFolder:
+    """Takes on what a new monitor would have inherited."""
+    folder = RunFolder.open(run_path)
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder.manifest.directory)
+    with folder.monitor_log.open("ab") as log:
+        os.dup2(log.fileno(), 2)
+    return folder
 
 
 class Monitor:

@@ -5,7 +5,14 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from paddlemem.core.run.records import HolderSize
-from paddlemem.core.thresholds import MINOR_SHARE, NEGLIGIBLE_BYTES, PARTS, RESIDENT_NOISE_BYTES, SUSPECT_SHARE
+from paddlemem.core.thresholds import (
+    ERROR_SHARE,
+    MINOR_SHARE,
+    NEGLIGIBLE_BYTES,
+    PARTS,
+    RESIDENT_NOISE_BYTES,
+    SUSPECT_SHARE,
+)
 from paddlemem.probe.allocations.schedule import Progress
 
 _SNAPSHOTS_KEPT = 64
@@ -58,7 +65,7 @@ class ExplainedGrowth:
         shares = [new / old for new, old in axes if old] or [0.0]
         risen = last.level_bytes - first.level_bytes
         lowest = (1 - MINOR_SHARE) * min(shares) * risen - NEGLIGIBLE_BYTES
-        highest = (1 + MINOR_SHARE) * max(shares) * risen + NEGLIGIBLE_BYTES
+        highest = (1 + ERROR_SHARE) * max(shares) * risen + NEGLIGIBLE_BYTES
         return self._since_s if lowest <= level_bytes - last.level_bytes <= highest else None
 
     def _first_seen_s(self, holders: Collection[int]) -> float:

@@ -191,8 +191,9 @@ class SnapshotTaker:
             self._explained = ExplainedGrowth()
         else:
             self._explained.add(self._taken_at_s, *self._granted_at, changes.sizes)
-            # What cannot be sized needs traced lines to share it out.
-            self._explained.judge(() if self._growth_tracker.unsized_rose else self.unbounded_holders())
+            # What cannot be sized needs traced lines to share it out, and a new holder needs more heap snapshots.
+            needs_more = self._growth_tracker.unsized_rose or self._growth_tracker.has_rising_candidate
+            self._explained.judge(() if needs_more else self.unbounded_holders())
         return [changes]
 
     def _search(self, code: UserCode, busy_s: float) -> bool:

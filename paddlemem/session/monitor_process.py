@@ -10,7 +10,7 @@ from typing import ClassVar
 from paddlemem.core import files, standby
 from paddlemem.core.run import owner
 from paddlemem.core.run.folder import RunFolder
-from paddlemem.core.spawn import spawn
+from paddlemem.core.spawn import spawn, unprofiled_environment
 
 _POLL_S = 0.01
 
@@ -20,7 +20,7 @@ class MonitorProcess:
 
     def __init__(self, folder: RunFolder, root_pid: int | None) -> None:
         """Returns after its first sample. A root that is yet to be started is named to `follow`."""
-        self._folder, self._settings = folder, (os.getpid(), root_pid, dict(os.environ))
+        self._folder, self._pids, self._is_done = folder, (os.getpid(), root_pid), False
         self._child: subprocess.Popen[bytes]
         self._detached = ""  # its name, if it has left this process's children
         latest, MonitorProcess._latest = MonitorProcess._latest, None
@@ -32,12 +32,15 @@ class MonitorProcess:
             MonitorProcess._latest = self
 
     def _takes_over(self, latest: "MonitorProcess") -> bool:
-        if latest.is_running or latest._settings[:2] != self._settings[:2]:
+        if latest.is_running or latest._pids != self._pids:
             return False
-        if latest._settings == self._settings and standby.hand_over(latest._detached, self._folder.path):
-            return True
-        latest.kill()
-        return False
+        has_taken = False
+        try:
+            has_taken = standby.hand_over(latest._detached, self._folder.path, unprofiled_environment())
+        finally:
+            if not has_taken:  # or it might yet, beside a new one
+                latest.kill()
+        return has_taken
 
     def _spawn(self, root_pid: int | None) -> None:
         self._child = child = spawn("paddlemem.monitor.loop", self._folder, os.getpid(), root_pid or "")
@@ -55,9 +58,10 @@ class MonitorProcess:
 
     @property
     def is_running(self) -> bool:
-        """For this run. A kernel's monitor stays for the next."""
-        is_done = self._detached and self._folder.manifest.kernel and not files.exists(self._folder.scratch)
-        return not is_done and self._is_alive
+        """For this run. A kernel's monitor stays for the next, which may have a folder of the same name."""
+        if self._detached and self._folder.manifest.kernel and not files.exists(self._folder.scratch):
+            self._is_done = True
+        return not self._is_done and self._is_alive
 
     @property
     def _is_alive(self) -> bool:

@@ -1,6 +1,8 @@
 """A kernel's monitor stays for its next cell."""
 
+import json
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -51,15 +53,20 @@ def test_it_serves_later_cells_keeps_no_files_open_and_ends_with_the_kernel(kern
     wait_until(lambda: has_ended(first), timeout=20)
 
 
-def test_one_that_was_killed_or_has_an_old_environment_is_replaced(kernel):
+def test_one_that_was_killed_is_replaced_and_a_folder_may_be_used_again(kernel):
     first = profiled(kernel, "a")
     first.send_signal(signal.SIGKILL)
     second = profiled(kernel, "b")
-    kernel.run("%env CUDA_VISIBLE_DEVICES=1")
-    third = profiled(kernel, "c")
-    assert len({first.pid, second.pid, third.pid}) == 3
-    assert has_ended(second)
-    assert third.environ()["CUDA_VISIBLE_DEVICES"] == "1"
+    shutil.rmtree("b")
+    assert first != second == profiled(kernel, "b")
+
+
+def test_it_follows_the_kernels_folder(kernel):
+    monitor = profiled(kernel, "a")
+    kernel.run("%mkdir inner\n%cd inner\n%paddlemem start -o ../b")
+    assert (monitor_of("b"), monitor.cwd()) == (monitor, str(Path("inner").resolve()))
+    kernel.run("%paddlemem stop")
+    wait_until(lambda: monitor.cwd() == "/", timeout=10)
 
 
 def test_a_death_in_a_later_cell_gets_its_report(kernel):
@@ -77,7 +84,7 @@ def test_only_its_owner_can_give_it_a_run_and_it_does_not_wait_for_ever(monkeypa
         def paths_from(owner_pid):
             with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
                 connection.connect(listener.getsockname())
-                connection.send("运行".encode())
-                return [path for path, _ in standby.later_runs(listener, owner_pid, lambda: True)]
+                connection.send(json.dumps(["运行", {"A": "1"}]).encode())
+                return [order for *order, _ in standby.later_runs(listener, owner_pid, lambda: True)]
 
-        assert (paths_from(os.getpid()), paths_from(os.getppid())) == (["运行"], [])
+        assert (paths_from(os.getpid()), paths_from(os.getppid())) == ([["运行", {"A": "1"}]], [])

@@ -1,12 +1,14 @@
 """Heap snapshots and windows thin out only while known holders account for the growth."""
 
+import textwrap
+
 import pytest
 
 from paddlemem.core.run.records import HolderSize
 from paddlemem.probe.allocations.schedule import Progress, Schedule
 from paddlemem.probe.explained_growth import ExplainedGrowth
 from paddlemem.probe.snapshot_schedule import SnapshotSchedule
-from tests.support import MIB
+from tests.support import MIB, SMALL_MODEL
 
 
 def at(second):
@@ -30,7 +32,7 @@ def test_a_holder_that_rises_as_the_process_does_explains_it_since_it_was_first_
     assert judged(ramp, ramp).since_s(13, at(13), 130 * MIB) == 1
 
 
-@pytest.mark.parametrize("level_mib", [100, 150, 20], ids=["it stops", "another leak begins", "it is freed"])
+@pytest.mark.parametrize("level_mib", [100, 139, 20], ids=["it stops", "a smaller leak begins", "it is freed"])
 def test_it_ends_when_memory_strays_from_the_holders_rate(level_mib):
     assert judged(ramp, ramp).since_s(13, at(13), level_mib * MIB) is None
 
@@ -81,3 +83,20 @@ def test_a_window_closes_early_once_the_growth_is_explained(since_s, is_full):
     schedule.window_opened(at(1))
     schedule.explained_since_s = since_s
     assert schedule.is_window_full(at(1.5), needs_steps=True) == is_full
+
+
+def test_a_second_list_that_starts_late_beside_a_known_one_is_named(paddle_process):
+    found = paddle_process.profile(
+        SMALL_MODEL
+        + textwrap.dedent("""
+        import time
+        first, second = [], []
+        for step in range(600):
+            train_step()
+            time.sleep(0.005)
+            first.append(np.ones(400_000, "u1"))
+            if step >= 400:
+                second.append(np.ones(160_000, "u1"))
+    """)
+    )
+    assert [suspect["holder"] for suspect in found["suspects"]] == ["first", "second"]

@@ -118,10 +118,11 @@ def _is_slow(shapes: Shapes, growth: Growth, free_bytes: int | None) -> bool:
 def _is_past_warm_up(shapes: Shapes, growth: Growth, account: Account) -> bool:
     """It began after the loop's caches had filled, and most of it is appended to lists that nothing bounds or empties.
 
-    A dict or a set may be a new cache, and the runs of a Predictor or an Executor may be those of a last evaluation.
+    A dict or a set may be a new cache. A list may collect the results of a last epoch, or those of a last evaluation by
+    a Predictor or an Executor. Once the run is over, there is no hurry.
     """
-    segment = shapes.segment
-    is_loop = segment.by_step and segment.readings[-1].step_source in ("update", "request")
+    segment, last = shapes.segment, shapes.segment.readings[-1]
+    is_loop = segment.by_step and last.step_source in ("update", "request") and not (last.epochs or segment.is_over)
     appended_bytes = sum(
         row.amount.grown_bytes
         for row in account.suspects

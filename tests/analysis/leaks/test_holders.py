@@ -268,14 +268,27 @@ def test_the_answer_has_the_rate_of_its_only_row_or_says_what_the_rest_is(held_m
         ({"is_emptied": True}, "growing"),
         ({"source": "predict"}, "growing"),
         ({"held_share": 0.5}, "growing"),
+        ({"epoch_steps": 300}, "growing"),
+        ({"is_over": True}, "inconclusive"),
     ],
 )
 def test_a_list_that_begins_to_grow_after_a_level_minute_is_a_leak_in_ten_seconds(change, expected):
-    def verdict(level_steps=900, leaking_steps=130, is_observed=True, source="update", held_share=1, **fields):
+    def verdict(
+        level_steps=900,
+        leaking_steps=130,
+        is_observed=True,
+        source="update",
+        held_share=1,
+        epoch_steps=None,
+        is_over=False,
+        **fields,
+    ):
         def items(step):
             return max(step - level_steps, 0)
 
-        run = made_up_run(lambda step: MIB * items(step), level_steps + leaking_steps, epoch_steps=5000, is_over=False)
+        run = made_up_run(
+            lambda step: MIB * items(step), level_steps + leaking_steps, epoch_steps=epoch_steps, is_over=is_over
+        )
         add_holder(run, "kept", lambda step: int(held_share * MIB * items(step)), items=items, **fields)
         log = run.processes[0]
         sites = tuple(dataclasses.replace(site, is_observed=is_observed) for site in log.holders[1].store_sites)
