@@ -28,7 +28,7 @@ CLAIMS = {
         5: ["activations", "Use a batch"],
         6: ["should fit in 2 GiB"],
     },
-    "4-making-it-fit.zh-CN": {3: ["试试把批大小从 128"], 5: ["估算峰值"], 6: ["应当也能放进 2 GiB"]},
+    "4-making-it-fit.zh-CN": {3: ["试试把批大小从 128"], 5: ["预计张量峰值"], 6: ["应当也能放进 2 GiB"]},
     "5-after-the-kernel-died": {4: ["died"], 5: ["Out of RAM, likely", "The leak: activations"]},
     "6-reading-a-crash-log": {2: ["shared memory"], 3: ["not the cause"]},
 }

@@ -13,8 +13,6 @@ _SHORTEST_GAP_S, _NEW_GROWTH_GAP_S = 0.02, 10.0
 # They are never further apart than this, or than this share of a long run.
 _LONGEST_GAP = (120.0, 0.01)
 _STEP_RATIO = 1.5
-# Between two, the program runs this many times as long as the last one took.
-_REST_RATIO = 5
 # They may take this long, and this share of the time besides.
 _STABLE_COST, _GROWING_COST = (0.4, 0.001), (2.5, 0.01)
 # A holder needs three heap snapshots, so after significant growth, up to this many are taken whatever they cost.
@@ -36,11 +34,11 @@ class SnapshotSchedule:
         self._troughs = collections.deque[int](maxlen=_FLOORS_KEPT)  # the lowest floor after each of those snapshots
         self._lows = collections.deque[tuple[float, int]](maxlen=2)  # of this span of time, and the one before
         self._steps = self._count_on_growth = self._highest_bytes = 0
-        self._taken_s = self._rest_s = 0.0
+        self._taken_s = 0.0
         self._growing_since_s: float | None = None
 
-    def taken(self, busy_s: float, cost_s: float = 0.0) -> None:
-        self._taken_s, self._rest_s = busy_s - self._origin.busy_s, _REST_RATIO * cost_s
+    def taken(self, busy_s: float) -> None:
+        self._taken_s = busy_s - self._origin.busy_s
 
     def grant(
         self, now: Progress, level_bytes: int, spent_s: float, is_after_span: bool, is_explained: bool = False
@@ -99,4 +97,4 @@ class SnapshotSchedule:
         elif is_growing:
             grown_for_s = now.busy_s - (self._growing_since_s or now.busy_s)
             longest_s = min(max(_GROWING_GAP * grown_for_s, _NEW_GROWTH_GAP_S), longest_s)
-        return min(max(share * now.busy_s, _SHORTEST_GAP_S, self._rest_s if now.steps else 0), longest_s)
+        return min(max(share * now.busy_s, _SHORTEST_GAP_S), longest_s)

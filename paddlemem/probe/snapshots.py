@@ -111,7 +111,7 @@ class SnapshotTaker:
             self.take(now.busy_s)
 
     def take(self, busy_s: float, is_after_cell: bool = False) -> None:
-        self._schedule.taken(busy_s, self._last_cost_s)
+        self._schedule.taken(busy_s)
         self._run_exclusively(lambda code: self._compare(code, busy_s, is_after_cell), waits=is_after_cell)
 
     def take_last(self) -> None:

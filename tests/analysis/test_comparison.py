@@ -3,7 +3,8 @@ import dataclasses
 import pytest
 
 from paddlemem.analysis.analyse import analyse
-from paddlemem.analysis.comparison import compare, for_sharing
+from paddlemem.analysis.comparison import compare
+from paddlemem.analysis.sharing import shareable
 from paddlemem.core.i18n import Translator
 from paddlemem.core.run import records
 from paddlemem.render.check import Conditions, check
@@ -90,7 +91,7 @@ def test_a_leak_in_evaluation_is_not_fixed_by_leaving_evaluation_out():
 
 def test_a_shared_comparison_has_the_same_fates_and_no_source():
     runs = CASES["holder renamed"][:2]
-    shared = for_sharing(compared(*runs), *(analyse(run, share=True) for run in runs))
+    shared = shareable(compared(*runs))
     assert [change.change for change in shared.suspects] == ["stayed"]
     assert "self.all.add" in as_page(compared(*runs), Translator("en"))
     assert "self.all.add" not in as_page(shared, Translator("en"))

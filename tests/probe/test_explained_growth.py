@@ -68,21 +68,23 @@ def test_explained_growth_gets_far_fewer_heap_snapshots_but_one_after_each_evalu
     assert count(is_explained=True, span_every=10) >= 28
 
 
-@pytest.mark.parametrize(("since_s", "wants_another"), [(None, True), (0.5, False), (3.0, True)])
-def test_no_window_opens_once_one_has_seen_the_holders(since_s, wants_another):
+def with_open_window(since_s, rise_mib):
     schedule = Schedule()
     schedule.window_opened(at(1))
+    for second, size_mib in ((1.1, 100), (1.4, 100 + rise_mib)):
+        schedule.add_level(second, size_mib * MIB, heap_bytes=size_mib * MIB)
+    schedule.explained_since_s = since_s
+    return schedule
+
+
+@pytest.mark.parametrize(
+    ("since_s", "rise_mib", "has_seen"), [(0.5, 5, True), (None, 5, False), (3.0, 5, False), (0.5, 1, False)]
+)
+def test_a_window_that_has_seen_the_holders_grow_closes_early_and_is_the_last(since_s, rise_mib, has_seen):
+    schedule = with_open_window(since_s, rise_mib)
+    assert schedule.is_window_full(at(1.5), needs_steps=True) == has_seen
     schedule.window_closed(at(2))
-    schedule.explained_since_s = since_s
-    assert schedule.wants_window_at_step(at(30)) == wants_another
-
-
-@pytest.mark.parametrize(("since_s", "is_full"), [(None, False), (0.5, True)])
-def test_a_window_closes_early_once_the_growth_is_explained(since_s, is_full):
-    schedule = Schedule()
-    schedule.window_opened(at(1))
-    schedule.explained_since_s = since_s
-    assert schedule.is_window_full(at(1.5), needs_steps=True) == is_full
+    assert schedule.wants_window_at_step(at(30)) != has_seen
 
 
 def test_a_second_list_that_starts_late_beside_a_known_one_is_named(paddle_process):

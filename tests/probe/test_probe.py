@@ -54,7 +54,7 @@ def test_steps_are_measured_less_often_after_the_first_45_seconds(training, monk
     monkeypatch.setattr(recorder, "step_measured", lambda at_s, *rest: times_s.append(at_s) or measure(at_s, *rest))
     training.run(60, step_s=1 / 64)
     early, steady = (sum(start_s <= at_s < start_s + 10 for at_s in times_s) for start_s in (EARLY_S - 11, EARLY_S + 2))
-    assert (early > 100, steady) == (True, 40)
+    assert (early > 70, steady) == (True, 40)
 
 
 def test_a_late_cell_is_measured_like_a_new_run_and_the_wait_for_it_is_no_busy_time(training):

@@ -35,15 +35,3 @@ def test_a_release_hides_no_later_leak_and_a_slow_cycle_is_no_release():
     after = snapshot_times(lambda at_s: int(MIB * (900 if at_s < 600 else 400 + max(at_s - 605, 0))), 665)
     assert len([at_s for at_s in after if at_s > 605]) >= 3
     assert len([at_s for at_s in snapshot_times(lambda at_s: int(MIB * (400 + at_s % 60)), 3600) if at_s > 600]) < 100
-
-
-def test_costly_snapshots_leave_the_program_most_of_its_first_second():
-    def count(cost_s):
-        schedule, taken = SnapshotSchedule(), 0
-        for step in range(1000, 1400):
-            if schedule.grant(Progress((step - 1000) / 400, step), step * MIB, 0.0, is_after_span=False):
-                schedule.taken((step - 1000) / 400, cost_s)
-                taken += 1
-        return taken
-
-    assert count(0.05) <= 5 < 20 < count(0.001)

@@ -17,7 +17,7 @@ def _force():
     def has_rested(windows, now, *_):
         return not windows._openings_s or now.busy_s >= windows._closed_s + _GAP_S
 
-    def grant(snapshots, now, _level_bytes, spent_s, _is_after_span):
+    def grant(snapshots, now, _level_bytes, spent_s, *_):
         """They may take a third of the time."""
         busy_s = now.since(snapshots._origin).busy_s
         return busy_s >= snapshots._taken_s + _GAP_S / 2 and spent_s <= 2 + busy_s / 2
@@ -41,6 +41,7 @@ def rounds(kept, least=2):
         kept.append(bytearray(2**13) if len(kept) < _MOST_KEPT else None)
         yield
         assert not probe or probe.state.windows._boundary.is_on, "tracing has failed"
+        assert not probe or probe._reading_boundary.is_on, "the probe has failed"
         sleep(0.002)
         is_open = probe.state.windows.is_open if probe else not was_open
         windows, was_open = windows + (was_open and not is_open), is_open

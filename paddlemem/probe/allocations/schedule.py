@@ -59,7 +59,7 @@ class Schedule:
         self._closed_s = self._last_length_s = self._traced_s = 0.0
         self._is_open = self._has_risen = False
         self._after_window: dict[int, int] = {}  # the first level of each counter
-        self._heap_in_window: tuple[int, int] | None = None  # at its first reading and its latest
+        self._heap_in_window: list[tuple[float, int]] = []  # the first and the last reading in the latest one
         self._thinner = Thinner(1)
         self._levels: list[tuple[float, int]] = []
         self._fitted_s = 0.0
@@ -102,7 +102,7 @@ class Schedule:
             if size_bytes and not self._is_open:
                 self._has_risen |= size_bytes - self._after_window.setdefault(counter, size_bytes) >= _KEPT_BYTES
         if self._is_open and heap_bytes:
-            self._heap_in_window = (self._heap_in_window or (heap_bytes,))[0], heap_bytes
+            self._heap_in_window[1:] = [(busy_s, heap_bytes)]
         if not self._levels or busy_s > self._levels[-1][0]:
             self._thinner.append(self._levels, (busy_s, level_bytes), _LEVELS)
 
@@ -147,7 +147,7 @@ class Schedule:
     def window_opened(self, now: Progress) -> None:
         if self.needs_native_frames:
             self._wants_native_frames, self._native_after_s = False, _NATIVE_AGE_RATIO * now.busy_s
-        self._opened, self._is_open, self._heap_in_window = now, True, None
+        self._opened, self._is_open, self._heap_in_window = now, True, []
         self._openings_s.append(now.busy_s)
 
     def window_closed(self, now: Progress) -> None:
@@ -169,14 +169,20 @@ class Schedule:
 
     @property
     def _is_level(self) -> bool:
-        heap = self._heap_in_window
-        return self._growing_since_s is None and heap is not None and heap[1] - heap[0] < _LEVEL_BYTES
+        length_s, rise_bytes = self._heap_change
+        return self._growing_since_s is None and length_s >= _SHORT_WINDOW_S / 2 and rise_bytes < _LEVEL_BYTES
+
+    @property
+    def _heap_change(self) -> tuple[float, int]:
+        """For how long the heap was read in the latest window, and how much it rose."""
+        (first_s, first_bytes), (last_s, last_bytes) = ((self._heap_in_window or [(0.0, 0)])[end] for end in (0, -1))
+        return last_s - first_s, last_bytes - first_bytes
 
     @property
     def _has_seen_holders(self) -> bool:
-        """The latest window opened while the holders that explain the growth were growing."""
-        since_s = self.explained_since_s
-        return since_s is not None and bool(self._openings_s) and self._openings_s[-1] >= since_s
+        """The latest window opened while the holders that explain the growth were growing, and saw a rise."""
+        since_s, has_risen = self.explained_since_s, self._heap_change[1] >= _KEPT_BYTES
+        return since_s is not None and has_risen and self._openings_s[-1] >= since_s
 
     def _routine_is_due(self, now: Progress) -> bool:
         age, opened = now.since(self._origin), self._opened.since(self._origin)

@@ -8,7 +8,8 @@ import pytest
 
 from paddlemem import cli
 from paddlemem.analysis.findings import Change, Fit
-from paddlemem.render.words.settings import SUITE_NAMES, lines_for
+from paddlemem.core.suites import SETTINGS, SUITE_NAMES
+from paddlemem.render.words.settings import lines_for
 from tests.device.building import HERE
 from tests.device.model import MODEL, TRAIN, profile
 from tests.support import MIB, PADDLEMEM, execute, report, succeed, write_script
@@ -159,7 +160,7 @@ def test_under_to_static_it_says_why_no_layer_is_named(capsys):
     assert "A compiled program has no layers to name" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("suite", SUITE_NAMES)
+@pytest.mark.parametrize("suite", [suite for suite in SUITE_NAMES if "batch" in SETTINGS[suite]])
 def test_a_suite_gets_its_own_settings(suite):
     fit = Fit("gpu:0", (), (), None, None, 0, False, False, suite, "model", False)
     for kind in ("batch", "workers", "amp_o1", "amp_o2"):

@@ -76,7 +76,7 @@ def test_a_run_with_unknown_values_is_still_shown(kind, key):
         before, after = paddlemem.load(sample), paddlemem.load(folder, lang="zh")
         assert (after.steps, after.to_dict()["peak_bytes"]) == (before.steps, before.to_dict()["peak_bytes"])
         assert [suspect["holder"] for suspect in after.suspects] == [suspect["holder"] for suspect in before.suspects]
-        assert after.to_dict()["summary"] in str(after)
+        assert after.to_dict()["summary"].partition("。")[0] in str(after)
         assert after.save_html("report.html").stat().st_size
     assert changes
 
