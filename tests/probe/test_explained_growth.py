@@ -80,11 +80,12 @@ def with_open_window(since_s, rise_mib):
 @pytest.mark.parametrize(
     ("since_s", "rise_mib", "has_seen"), [(0.5, 5, True), (None, 5, False), (3.0, 5, False), (0.5, 1, False)]
 )
-def test_a_window_that_has_seen_the_holders_grow_closes_early_and_is_the_last(since_s, rise_mib, has_seen):
+def test_a_window_that_has_seen_the_holders_grow_closes_early_and_will_do_for_a_while(since_s, rise_mib, has_seen):
     schedule = with_open_window(since_s, rise_mib)
     assert schedule.is_window_full(at(1.5), needs_steps=True) == has_seen
     schedule.window_closed(at(2))
-    assert schedule.wants_window_at_step(at(30)) != has_seen
+    assert schedule.wants_window_at_step(at(9)) != has_seen
+    assert schedule.wants_window_at_step(at(11))
 
 
 def test_a_second_list_that_starts_late_beside_a_known_one_is_named(paddle_process):

@@ -216,19 +216,16 @@ def _row(amount: Amount, shapes: Shapes, held: Held | None, store_site: StoreSit
 def _fed_in_any_window(store_site: StoreSite, held: Held, shapes: Shapes, growth: Growth) -> Stack | None:
     """All tracing may be over within the warm-up. That cannot size a leak, but can show what feeds it."""
     sizes: Counter[Stack] = Counter()
-    expected_bytes = 0.0
     for window in shapes.series.windows or ():
         found = traced.survivors_of(window, traced.old_slices(window), with_mapped=False)
         if held.holder.category == "value":  # each larger value replaces the last, so none survives for long
             found |= Counter({tuple(window.frames[i] for i in each.frames): each.peak_bytes for each in window.stacks})
         length = shapes.segment.x_at(window.end_s) - shapes.segment.x_at(window.start_s)
         least_bytes = SUSPECT_SHARE * held.share * growth.rate * length
-        expected_bytes += (1 - MINOR_SHARE) * held.share * growth.rate * length
         sizes.update({stack: size_bytes for stack, size_bytes in found.items() if size_bytes >= least_bytes})
     lines = [(stack, frame) for stack, _ in sizes.most_common() if (frame := user_frame(stack))]
     feeding = [stack for stack, frame in lines if feeds((frame,), store_site)]
     feeding += [stack for stack, _ in lines if feeds(stack, store_site)]
     # A value like a hook's argument is made by a line that was seen to call the storing line.
     feeding += [stack for stack, frame in lines if frame in store_site.callers]
-    alike = [stack for stack, _ in lines if abs(sizes[stack] - expected_bytes) < MINOR_SHARE * expected_bytes]
-    return next(iter(feeding or (alike if len(alike) == 1 else ())), None)
+    return next(iter(feeding), None)

@@ -7,7 +7,7 @@ from paddlemem.core import trend
 from paddlemem.core.budget import EARLY_S
 from paddlemem.core.run.records import Phase
 from paddlemem.core.run.thinning import Thinner, Thinning
-from paddlemem.core.thresholds import MIN_POINTS
+from paddlemem.core.thresholds import MIN_POINTS, START_UP_S, WARM_UP_SHARE
 
 # The first steps load libraries, and each load inside a window costs a tenth of a second.
 _FIRST_STEP = 3
@@ -165,7 +165,9 @@ class Schedule:
         return len(self._openings_s) < most and self._traced_s <= _FREE_TRACING_S + _TRACING_SHARE * age_s
 
     def _is_useful(self, now: Progress) -> bool:
-        return not self._has_seen_holders and self._is_affordable(now)
+        """A window that has come to lie in the run's warm-up can show only a line that the source links to a holder."""
+        is_outdated = now.busy_s >= max(self._opened.busy_s / WARM_UP_SHARE, START_UP_S)
+        return (is_outdated or not self._has_seen_holders) and self._is_affordable(now)
 
     @property
     def _is_level(self) -> bool:

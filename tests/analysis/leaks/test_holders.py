@@ -299,8 +299,8 @@ def test_a_list_that_begins_to_grow_after_a_level_minute_is_a_leak_in_ten_second
     assert verdict(**change) == expected
 
 
-@pytest.mark.parametrize(("mib_by_line", "expected"), [({37: 3, 38: 1}, 38), ({37: 1, 38: 1}, None)])
-def test_a_window_in_the_warm_up_gives_the_only_line_of_the_holders_rate(mib_by_line, expected):
+def test_a_window_in_the_warm_up_gives_the_line_in_a_function_whose_result_is_stored():
     run = add_holder(made_up_run(times(1), steps=600), "heatmaps", times(1))
-    run.windows.append(made_up_window(4, 40, {line: mib * MIB for line, mib in mib_by_line.items()}))
-    assert [row.allocated_at and row.allocated_at.line for row in analyse(run).suspects] == [expected]
+    window = made_up_window(4, 40, {20: MIB, 50: MIB})
+    run.windows.append(dataclasses.replace(window, stacks=(dataclasses.replace(window.stacks[0], frames=(0, 1)),)))
+    assert [row.allocated_at.line for row in analyse(run).suspects] == [50]
