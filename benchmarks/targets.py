@@ -1,8 +1,8 @@
 """The table of docs/performance.md: each cost beside its target, and beside memray, Scalene and paddle.profiler.
 
-python -m benchmarks.targets [--rounds N] [--libraries FOLDER] [PART ...]
+python -m benchmarks.targets [--rounds N] [--loops A,B] [--libraries FOLDER] [PART ...]
 
-The parts are short, cells, pauses, late, healthy, detection, long and growth. Three rounds of all take 80 minutes.
+The parts are short, cells, pauses, late, healthy, detection, long and growth. Three rounds of all take about 90 minutes.
 """
 
 import argparse
@@ -33,7 +33,7 @@ def row(what: str, target: object, *figures: str) -> None:
 def short(given: argparse.Namespace) -> None:
     """One tool after another, in a new order each round."""
     chance = random.Random(0)
-    for workload in ("mlp", "conv", "transformer"):
+    for workload in given.loops:
         rounds = [
             {tool: peers.measure(tool, workload, 15) for tool in chance.sample(list(peers.TOOLS), len(peers.TOOLS))}
             for _ in range(given.rounds)
@@ -176,6 +176,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--loops", type=lambda names: names.split(","), default="mlp,conv,transformer", help="for short"
+    )
     parser.add_argument("--libraries", type=lambda path: Path(path).resolve(), help="keeps PaddleDetection's there")
     given = parser.parse_args()
     if unknown := set(given.parts) - set(parts):

@@ -84,6 +84,8 @@ def test_a_window_that_has_seen_the_holders_grow_closes_early_and_will_do_for_a_
     schedule = with_open_window(since_s, rise_mib)
     assert schedule.is_window_full(at(1.5), needs_steps=True) == has_seen
     schedule.window_closed(at(2))
+    for size_mib in (200, 300):
+        schedule.add_level(size_mib / 50, size_mib * MIB)
     assert schedule.wants_window_at_step(at(9)) != has_seen
     assert schedule.wants_window_at_step(at(11))
 
