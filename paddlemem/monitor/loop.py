@@ -191,6 +191,7 @@ class Monitor:
         findings = self._views.write_view(run)
         if findings.verdict != self._verdict:
             self._verdict, self._verdict_since_s = findings.verdict, self._folder.now_s()
+        self._folder.set_lines_known(bool(findings.suspects) and all(each.allocated_at for each in findings.suspects))
         capacities = (device.capacity_bytes for device in findings.devices)
         self._sampler.device_capacity_bytes = min(filter(None, capacities), default=None)
 

@@ -92,7 +92,9 @@ class ProbeState:
         file_bytes = (resident.total_bytes or 0) - (resident.anonymous_bytes or 0)
         self.holders.take_if_due(self.progress(), level_bytes, is_after_span, file_bytes)
         if self.windows:
-            self.windows.schedule.explained_since_s = self.holders.explained_since_s
+            schedule = self.windows.schedule
+            schedule.explained_since_s = self.holders.explained_since_s
+            schedule.are_lines_known = schedule.explained_since_s is not None and self.folder.are_lines_known
         return True
 
     def measure_reclaimable(self, whatever_the_cost: bool = False) -> None:

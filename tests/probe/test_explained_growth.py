@@ -8,7 +8,7 @@ from paddlemem.core.run.records import HolderSize
 from paddlemem.probe.allocations.schedule import Progress, Schedule
 from paddlemem.probe.explained_growth import ExplainedGrowth
 from paddlemem.probe.snapshot_schedule import SnapshotSchedule
-from tests.support import MIB, SMALL_MODEL
+from tests.support import MIB, SMALL_MODEL, line_of, paced
 
 
 def at(second):
@@ -90,6 +90,14 @@ def test_a_window_that_has_seen_the_holders_grow_closes_early_and_will_do_for_a_
     assert schedule.wants_window_at_step(at(11))
 
 
+@pytest.mark.parametrize(("since_s", "is_wanted"), [(0.5, False), (None, True), (3.0, True)])
+def test_no_window_follows_while_the_lines_of_all_the_growth_are_known(since_s, is_wanted):
+    schedule = with_open_window(since_s, rise_mib=5)
+    schedule.window_closed(at(2))
+    schedule.are_lines_known = True
+    assert schedule.wants_window_at_step(at(30)) == is_wanted
+
+
 def test_a_second_list_that_starts_late_beside_a_known_one_is_named(paddle_process):
     found = paddle_process.profile(
         SMALL_MODEL
@@ -105,3 +113,16 @@ def test_a_second_list_that_starts_late_beside_a_known_one_is_named(paddle_proce
     """)
     )
     assert [suspect["holder"] for suspect in found["suspects"]] == ["first", "second"]
+
+
+def test_the_monitor_tells_the_probe_once_it_has_the_allocating_line(paddle_process):
+    code = paced("""
+        from paddlemem.core.run.folder import RunFolder
+        folder, kept = RunFolder.open("run"), []
+        assert not folder.are_lines_known
+        while not folder.are_lines_known:
+            assert len(kept) < 3000
+            paced_step()
+            kept.append(np.ones(200_000, "u1"))
+    """)
+    assert paddle_process.profile(code)["suspects"][0]["allocated_at"]["line"] == line_of("kept.append", code)

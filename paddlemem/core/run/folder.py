@@ -21,7 +21,7 @@ from paddlemem.core.unpatched import allocate_lock, json, os, time
 
 DEFAULT_PARENT = "paddlemem-runs"
 MANIFEST = "run.json"
-_SHORT_OF_MEMORY = "short-of-memory"
+_SHORT_OF_MEMORY, _LINES_KNOWN = "short-of-memory", "lines-known"
 _LOCAL, _DISK_FAULT = "local", "disk-fault"
 
 
@@ -151,9 +151,20 @@ class RunFolder:
         return files.exists(self.local / _SHORT_OF_MEMORY)
 
     def set_short_of_memory(self, is_short: bool) -> None:
+        self._set_flag(_SHORT_OF_MEMORY, is_short)
+
+    @property
+    def are_lines_known(self) -> bool:
+        """Whether the monitor's latest analysis has suspects, and the line that allocates for each."""
+        return files.exists(self.local / _LINES_KNOWN)
+
+    def set_lines_known(self, are_known: bool) -> None:
+        self._set_flag(_LINES_KNOWN, are_known)
+
+    def _set_flag(self, name: str, is_set: bool) -> None:
         with contextlib.suppress(OSError):
-            flag = self.local / _SHORT_OF_MEMORY
-            flag.touch() if is_short else flag.unlink()
+            flag = self.local / name
+            flag.touch() if is_set else flag.unlink()
 
     @property
     def detach_request(self) -> Path:

@@ -54,6 +54,7 @@ class Schedule:
     def __init__(self, origin: Progress = START, traced_before_s: float = 0.0) -> None:
         self._origin, self._traced_before_s = origin, traced_before_s
         self.explained_since_s: float | None = None  # since when known holders account for the growth
+        self.are_lines_known = False  # those that allocate for these holders
         self._openings_s: list[float] = []
         self._opened = origin
         self._closed_s = self._last_length_s = self._traced_s = 0.0
@@ -166,7 +167,8 @@ class Schedule:
 
     def _is_useful(self, now: Progress) -> bool:
         """A window that has come to lie in the run's warm-up can show only a line that the source links to a holder."""
-        is_outdated = now.busy_s >= max(self._opened.busy_s / WARM_UP_SHARE, START_UP_S)
+        is_in_warm_up = now.busy_s >= max(self._opened.busy_s / WARM_UP_SHARE, START_UP_S)
+        is_outdated = is_in_warm_up and not self.are_lines_known
         return (is_outdated or not self._has_seen_holders) and self._is_affordable(now)
 
     @property
