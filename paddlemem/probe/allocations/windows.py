@@ -213,9 +213,10 @@ class Windows:
             self._note(obstacle, "")
             files.remove(capture)
             return
+        # First, or the probe's thread could take this window to be as old as the last, and close it.
+        self.schedule.window_opened(self._progress())
         self._capture = capture
         self._describe(capture, closed=False, last_step_s=None)
-        self.schedule.window_opened(self._progress())
 
     def _close(self) -> None:
         capture, self._capture = self._capture, None
