@@ -25,6 +25,23 @@ _RELEASE_BYTES = 16 * 2**20
 _SURGE_SHARE, _SURGE_BYTES = 0.05, 16 * 2**20
 
 
+class SharedBatches:
+    """A batch from a worker is in no counter of this process until it is read. Only heap snapshots see it."""
+
+    def __init__(self) -> None:
+        self._seen = collections.deque[tuple[int, int]]([(0, 0)] * 3, maxlen=3)  # steps and bytes
+
+    def add(self, steps: int, size_bytes: int) -> None:
+        self._seen.append((steps, size_bytes))
+
+    def expected_bytes(self, steps: int) -> int:
+        """What has risen twice in a row is taken to go on, so that another heap snapshot comes to look."""
+        (first_steps, first), (_, middle), (last_steps, last) = self._seen
+        if not (first < middle < last and first_steps < last_steps <= steps):
+            return last
+        return last + (last - first) * (steps - last_steps) // (last_steps - first_steps)
+
+
 class SnapshotSchedule:
     def __init__(self, origin: Progress = START, level_bytes: int = 0, expects_growth: bool = False) -> None:
         """`expects_growth` is for a process that has grown for long, perhaps too slowly to show it soon."""

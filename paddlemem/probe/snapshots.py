@@ -23,7 +23,7 @@ from paddlemem.probe import counters
 from paddlemem.probe.allocations.schedule import START, Progress
 from paddlemem.probe.explained_growth import ExplainedGrowth
 from paddlemem.probe.graph_schedule import GraphSchedule
-from paddlemem.probe.snapshot_schedule import GROWN_BYTES, SnapshotSchedule
+from paddlemem.probe.snapshot_schedule import GROWN_BYTES, SharedBatches, SnapshotSchedule
 from paddlemem.probe.stopwatch import Stopwatch
 
 # Scanning libraries may take this long, and this share of the busy time besides.
@@ -73,7 +73,8 @@ class SnapshotTaker:
         self._schedule, self._stopwatch = SnapshotSchedule(expects_growth=self._is_attached), stopwatch
         self._graph_schedule = GraphSchedule(folder)
         self._aside_s = 0.0  # spent on work that has its own budget, and so is no part of a heap snapshot's cost
-        self._count = self._scans = self._worker_bytes = self._batches = self._level_bytes = self._shm_bytes = 0
+        self._count = self._scans = self._worker_bytes = self._batches = self._level_bytes = 0
+        self._shared = SharedBatches()
         self._last_cost_s = self._spent_s = self._scanning_s = 0.0
         self._levels: list[tuple[int, float]] = []  # of the process and of its variables, at the last heap snapshots
 
@@ -103,8 +104,7 @@ class SnapshotTaker:
 
     def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False, file_bytes: int = 0) -> None:
         """`file_bytes` is the part of the level that is in mapped files, such as memray's capture."""
-        # A batch from a worker is in no counter of this process until it is read, but heap snapshots see it.
-        whole_bytes, spent_s = level_bytes + self._shm_bytes, self._spent_s - self._aside_s
+        whole_bytes, spent_s = level_bytes + self._shared.expected_bytes(now.steps), self._spent_s - self._aside_s
         self.explained_since_s = self._explained.since_s(self._folder.now_s(), now, level_bytes - file_bytes)
         if self._schedule.grant(now, whole_bytes, spent_s, is_after_span, self.explained_since_s is not None):
             self._level_bytes, self._granted_at = level_bytes, (now, level_bytes - file_bytes)
@@ -177,7 +177,7 @@ class SnapshotTaker:
             if not snapshot.walk.tensors.are_readable:
                 return []
             changes = self._read(snapshot, {}, memory_is_missing, rereads_code=is_after_cell)
-            self._shm_bytes = round(sum(node.own["shm"] for node in snapshot.nodes))
+            self._shared.add(self._granted_at[0].steps, round(sum(node.own["shm"] for node in snapshot.nodes)))
             if self._is_attached and not self._levels:
                 self._list_largest(snapshot)
             if sizes_graphs:

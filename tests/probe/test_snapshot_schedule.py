@@ -1,5 +1,5 @@
 from paddlemem.probe.allocations.schedule import Progress
-from paddlemem.probe.snapshot_schedule import SnapshotSchedule
+from paddlemem.probe.snapshot_schedule import SharedBatches, SnapshotSchedule
 from tests.support import MIB
 
 
@@ -35,3 +35,10 @@ def test_a_release_hides_no_later_leak_and_a_slow_cycle_is_no_release():
     after = snapshot_times(lambda at_s: int(MIB * (900 if at_s < 600 else 400 + max(at_s - 605, 0))), 665)
     assert len([at_s for at_s in after if at_s > 605]) >= 3
     assert len([at_s for at_s in snapshot_times(lambda at_s: int(MIB * (400 + at_s % 60)), 3600) if at_s > 600]) < 100
+
+
+def test_batches_in_shared_memory_are_expected_to_pile_up_only_while_they_do():
+    shared = SharedBatches()
+    for steps, size, expected in ((2, 100, 100), (4, 300, 1500), (6, 500, 1900), (8, 500, 500), (10, 600, 600)):
+        shared.add(steps, size)
+        assert shared.expected_bytes(20) == expected
