@@ -149,12 +149,24 @@ def _wanders(xs: Sequence[float], ys: Sequence[float], floor: Floor, growth: Gro
     has_each_step = statistics.median(after - before for before, after in itertools.pairwise(xs)) == 1
     if floor.cycles and not has_each_step and risen < CLEAR_RATIO * floor.noise:
         return True  # the readings may just have missed the troughs by more and more
+    if _only_troughs_rose(xs, ys, growth):
+        return True
     width = max((xs[-1] - xs[0]) / MIN_POINTS, (1 + MINOR_SHARE) * floor.period)
     blocks = itertools.groupby(zip(xs, ys, strict=True), lambda point: (point[0] - xs[0]) // width)
     lows = [min(y for _, y in block) for _, block in blocks]
     # One or two large falls are a release, and say nothing about chance.
     falls = (min(before - after, ERROR_SHARE * risen) for before, after in itertools.pairwise(lows) if after < before)
     return sum(falls) > MINOR_SHARE * risen
+
+
+def _only_troughs_rose(xs: Sequence[float], ys: Sequence[float], growth: Growth) -> bool:
+    """Readings thin out as a run goes on, and so catch less of a brief trough. A leak lifts the usual level too."""
+    edges = (growth.start, growth.start + growth.length / 2, growth.end)
+    start, middle, end = (bisect.bisect_right(xs, edge) for edge in edges)
+    if not MIN_POINTS <= end - middle < (1 - MINOR_SHARE) * (middle - start):
+        return False
+    moved = statistics.median(ys[middle:end]) - statistics.median(ys[start:middle])
+    return abs(moved) < MINOR_SHARE * growth.rate * growth.length / 2
 
 
 def _released(xs: Sequence[float], ys: Sequence[float], floor: Floor, negligible: float) -> Trend | None:

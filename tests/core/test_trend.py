@@ -142,3 +142,12 @@ def test_a_surge_that_only_two_points_show_has_a_slowest_rate_to_forecast_with()
     xs = [*range(0, 2000, 10), 2011, 2022]
     growth = fit(xs, [*(100 * x for x in xs[:-2]), 8 * MIB, 52 * MIB]).growth
     assert 0 < growth.rate_low <= growth.rate
+
+
+@pytest.mark.parametrize(("leak_mib", "shape"), [(0, "noisy"), (12, "rising")])
+def test_troughs_that_thinning_readings_catch_less_of_are_no_growth_but_hide_none(leak_mib, shape):
+    """A loader's queue is empty for a moment at the end of each epoch."""
+    xs = [*range(250), *range(250, 800, 7)]
+    depths_mib = [7 * (1 - x / 800) * (x % 28 == 26) for x in xs]
+    ys = [(180 - depth + leak_mib * x / 800) * MIB for x, depth in zip(xs, depths_mib, strict=True)]
+    assert fit(xs, ys).shape == shape
