@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import math
 import os
 import re
 import time
@@ -24,7 +25,8 @@ _PSS_TIME_SHARE = TimeShare(0.02, 0.003)
 _PSS_TIME_SHARE_ON_CHANGE = TimeShare(0.2, 0.008)
 # Only these readings show the pages that workers copy, and a short run needs enough of them too.
 _EARLY_S = 20.0
-# Listing mappings is cheaper, and a short run needs several readings.
+_EARLY_GAP = 1 / 20  # of the time since the first worker came
+# Listing mappings is cheaper, and a short run needs several readings if /dev/shm is in use.
 _SHM_TIME_SHARE = TimeShare(0.05, 0.002)
 # A process that was only forked may still turn into another program.
 _ROLE_SETTLES_AFTER_S = 2.0
@@ -68,6 +70,13 @@ class _Resident(NamedTuple):
     anonymous_bytes: int = 0
     file_bytes: int = 0
     highest_bytes: int = 0  # of both together, ever
+
+
+class _ShmListing(NamedTuple):
+    at_s: float
+    cost_s: float
+    used_bytes: int  # by all programs
+    mapped_bytes: int
 
 
 @dataclass
@@ -115,12 +124,12 @@ class TreeSampler:
         self._machine_pids: list[int] = []
         self._exact_at: float | None = None
         self._exact_cost_s = 0.0
+        self._workers_since: float | None = None
         self._shares_shifted = False
         self._started = self._now_s()
-        self._shm_bytes: int | None = None
         self.separate_pids: frozenset[int] = frozenset()  # ranks and a server's workers, which are no loader's
         self.spikes: list[Spike] = []  # before the last sample
-        self._next_shm_reading = 0.0
+        self._shm_listing: _ShmListing | None = None
         self._copies: list[psutil.Process] = []  # at the last listing
         self._outside: dict[psutil.Process, _Member] = {}  # alive, but no longer under the root
         self._past_pids = collections.deque[int](maxlen=_MOST_PAST_PIDS)
@@ -135,9 +144,7 @@ class TreeSampler:
         )
         self._outside = {process: member for process, member in (self._outside | left).items() if _is_alive(process)}
         self._shares_shifted |= self._members.keys() != previous.keys()
-        is_early = now - self._started < _EARLY_S and any(member.role == "worker" for member in self._members.values())
-        share = _PSS_TIME_SHARE_ON_CHANGE if self._shares_shifted or is_early else _PSS_TIME_SHARE
-        if self._exact_at is None or now - self._exact_at >= share.rest_s(self._exact_cost_s, now - self._started):
+        if self._exact_at is None or now - self._exact_at >= self._exact_gap_s(now):
             self._read_exactly()
         rows: dict[tuple[Role, int], list[tuple[int, int, int, int, int]]] = defaultdict(list)
         self.spikes = []
@@ -189,12 +196,14 @@ class TreeSampler:
 
     def shm_bytes(self) -> int | None:
         """What the processes of the last sample map. Only that, since other programs use /dev/shm too."""
-        if psutil.LINUX and self._now_s() >= self._next_shm_reading:
-            started = time.thread_time()
-            self._shm_bytes = self._mapped_shm_bytes()
-            now = self._now_s()
-            self._next_shm_reading = now + _SHM_TIME_SHARE.rest_s(time.thread_time() - started, now - self._started)
-        return self._shm_bytes
+        if not psutil.LINUX:
+            return None
+        now, last, used_bytes = self._now_s(), self._shm_listing, _shm_used_bytes()
+        age_s = math.inf if last and last.used_bytes == used_bytes else now - self._started
+        if not last or now - last.at_s >= _SHM_TIME_SHARE.rest_s(last.cost_s, age_s):
+            started, mapped_bytes = time.thread_time(), self._mapped_shm_bytes()
+            self._shm_listing = last = _ShmListing(now, time.thread_time() - started, used_bytes, mapped_bytes)
+        return last.mapped_bytes
 
     def _processes(self) -> list[psutil.Process]:
         """Everything under the root but the monitor, which is where this runs.
@@ -232,6 +241,18 @@ class TreeSampler:
         if is_fork or "--multiprocessing-fork" in command:
             return "worker", parent.pid
         return "child", process.pid
+
+    def _exact_gap_s(self, now: float) -> float:
+        age_s = now - self._started
+        shortest_s = _PSS_TIME_SHARE_ON_CHANGE.rest_s(self._exact_cost_s, age_s)
+        usual_s = _PSS_TIME_SHARE.rest_s(self._exact_cost_s, age_s)
+        if has_workers := any(member.role == "worker" for member in self._members.values()):
+            self._workers_since = self._workers_since or now
+        if self._shares_shifted:
+            return shortest_s
+        if has_workers and self._workers_since and age_s < _EARLY_S:
+            return min(max(_EARLY_GAP * (now - self._workers_since), shortest_s), usual_s)
+        return usual_s
 
     def _read_exactly(self) -> None:
         """Shares add up only if no worker began or ended meanwhile. Otherwise the earlier ones are the better."""
@@ -314,6 +335,12 @@ def _is_monitor(process: psutil.Process) -> bool:
     with contextlib.suppress(psutil.Error):
         return os.getpid() in (process.pid, process.ppid())
     return False
+
+
+def _shm_used_bytes() -> int:
+    with contextlib.suppress(OSError):
+        return psutil.disk_usage("/dev/shm").used
+    return 0
 
 
 def _resident(process: psutil.Process) -> _Resident:

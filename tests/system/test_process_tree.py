@@ -136,3 +136,40 @@ def test_workers_that_began_since_the_last_exact_reading_are_counted_as_unread()
             clock.advance(wait_s)
             unread.append(tree.sample()[-1].unread)
     assert unread == [0, 1, 2, 0]
+
+
+@pytest.mark.parametrize(("use_changes", "seen_mib"), [(True, 8), (False, 0)])
+def test_mappings_are_listed_again_soon_only_if_shared_memory_is_in_use(monkeypatch, use_changes, seen_mib):
+    code = """
+        import mmap, sys, tempfile
+        print(flush=True); sys.stdin.readline()
+        file = tempfile.TemporaryFile(dir="/dev/shm"); file.write(b"x" * (8 << 20)); file.flush()
+        mapped = mmap.mmap(file.fileno(), 0)
+        print(flush=True); sys.stdin.readline()
+    """
+    if not use_changes:
+        monkeypatch.setattr(tree_module, "_shm_used_bytes", int)
+    with started(sys.executable, write_script(code), stdin=-1) as root:
+        root.stdout.readline()
+        clock = ManualClock()
+        tree = TreeSampler(ProcessHandle(root.pid), Path("run"), clock.now_s)
+        tree.sample()
+        assert tree.shm_bytes() == 0
+        print(file=root.stdin, flush=True)
+        root.stdout.readline()
+        clock.advance(25 * tree._shm_listing.cost_s)
+        assert tree.shm_bytes() == seen_mib * MIB
+        clock.advance(60)
+        assert tree.shm_bytes() == 8 * MIB
+
+
+def test_exact_readings_of_workers_thin_out_from_when_they_came():
+    with started(sys.executable, write_script(FAMILY), stdin=-1) as root:
+        for _ in range(3):
+            root.stdout.readline()
+        clock = ManualClock()
+        tree = TreeSampler(ProcessHandle(root.pid), Path("run"), clock.now_s)
+        clock.advance(8)
+        tree.sample()
+        tree._exact_cost_s = 0.02
+        assert [tree._exact_gap_s(now_s) for now_s in (8, 9, 18, 30)] == pytest.approx([0.1, 0.1, 0.5, 1])
