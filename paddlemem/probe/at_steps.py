@@ -16,6 +16,7 @@ from paddlemem.probe.state import ProbeState
 
 # After this many steps, quick ones are mostly just counted: one is measured after this share of the time so far.
 _MEASURED_STEPS, _EARLY_MEASURING_GAP = 250, 0.003
+_EXPLAINED_MEASURING_GAP = 0.03  # while known holders account for the growth
 _STEADY_MEASURING_GAP_S = 0.25
 
 
@@ -34,9 +35,7 @@ class AtSteps:
         thread, is_due = get_ident(), now_s >= self._measure_at_s or self._needs_every_step()
         if is_due and self._measuring_thread in (None, thread):
             self._measuring_thread = thread
-            age_s = state.age().busy_s
-            gap_s = _EARLY_MEASURING_GAP * age_s if age_s < EARLY_S else _STEADY_MEASURING_GAP_S
-            self._measure_at_s = now_s + gap_s
+            self._measure_at_s = now_s + self._measuring_gap_s()
             try:
                 self.resumed_s = math.inf
                 with state.stores.ignoring_this_thread():
@@ -78,6 +77,11 @@ class AtSteps:
 
     def paused(self) -> None:
         self.state.stores.pause()
+
+    def _measuring_gap_s(self) -> float:
+        age_s = self.state.age().busy_s
+        share = _EARLY_MEASURING_GAP if self.state.holders.explained_since_s is None else _EXPLAINED_MEASURING_GAP
+        return min(share * age_s, _STEADY_MEASURING_GAP_S) if age_s < EARLY_S else _STEADY_MEASURING_GAP_S
 
     def _needs_every_step(self) -> bool:
         state = self.state
