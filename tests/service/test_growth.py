@@ -9,7 +9,7 @@ import pytest
 
 from paddlemem import cli
 from tests.service.running import PROGRAMS
-from tests.support import MIB, PADDLEMEM, install_by_hand, line_of, report, succeed
+from tests.support import MIB, PADDLEMEM, install_by_hand, line_of, report, succeed, write_script
 
 pytestmark = pytest.mark.usefixtures("programs")
 
@@ -55,6 +55,21 @@ def test_the_cause_is_named_and_its_remedy_saves_about_what_was_promised(cause, 
         assert (found["suspects"][0]["kind"], found["suspects"][0]["items"]) == (cause, 300)
         code, text = bug_report(capsys)
         assert (code, "libpaddle.so" in text, "300 Predictors" in text) == (0, True, True), text
+
+
+def test_tensors_that_paddle_frees_just_after_a_run_are_not_taken_for_buffers():
+    code = """
+        import numpy as np, paddle, time
+        from engine import infer, make_predictor
+        predictor = make_predictor()
+        for side in (64, 64, 512, *[64] * 20):
+            intermediate = paddle.ones([2**24]) if side == 512 else None  # 64 MiB that outlive the run
+            infer(predictor, np.ones((1, 3, side, side), "float32"))
+            time.sleep(0.05)
+    """
+    succeed(*PADDLEMEM, "run", "-o", "run", write_script(code))
+    promised = {each["cause"]: each["saved_bytes"] for each in report()["savings"]}
+    assert 8 * MIB <= promised["predictor_buffers"] <= 14 * MIB  # the input and output of 512 pixels
 
 
 @pytest.mark.parametrize("is_installed", [True, False])

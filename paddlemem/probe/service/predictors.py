@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,7 @@ class Predictors:
         self._largest_inputs: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._count = self._buffer_bytes = 0
         self._allocated_bytes: int | None = None  # after the last run
+        self._lowest_bytes = sys.maxsize
         self._written = (0, 0)
 
     @property
@@ -29,11 +31,16 @@ class Predictors:
             self._seen.add(predictor)
             self._count += 1
         before, self._allocated_bytes = self._allocated_bytes, (now := self.read_allocated())
-        if before is not None and now is not None and now > before:
+        if now is None:
+            return
+        if before is not None and now > before:
             size, largest = _input_size(predictor), self._largest_inputs.get(predictor, 0)
             if size > largest:
                 self._largest_inputs[predictor] = size
                 self._buffer_bytes += 0 if is_new else now - before
+        # Paddle frees a run's intermediate tensors on another thread, so a rise can include some that soon go.
+        self._lowest_bytes = min(self._lowest_bytes, now)
+        self._buffer_bytes = min(self._buffer_bytes, now - self._lowest_bytes)
 
     def news(self, at_s: float) -> PredictorUse | None:
         written, self._written = self._written, (self._count, self._buffer_bytes)
