@@ -17,9 +17,9 @@ TESTS = paced("""
     @pytest.mark.paddlemem(no_leak=True)
     @pytest.mark.paddlemem(max_peak="1G")
     def test_leaks():
-        for _ in range(80):
+        for _ in range(320):
             paced_step()
-            kept.append(np.ones(2**17))
+            kept.append(np.ones(2**16))
 
     @pytest.mark.paddlemem(no_leak=True, max_peak="150M")
     def test_is_healthy():
