@@ -2,7 +2,7 @@
 
 python -m benchmarks.targets [--rounds N] [--loops A,B] [--libraries FOLDER] [PART ...]
 
-The parts are short, cells, pauses, late, healthy, detection, long and growth. Three rounds of all take 90 minutes.
+The parts are short, cells, pauses, late, healthy, detection, long and growth. All of them take 70 to 90 minutes.
 """
 
 import argparse
