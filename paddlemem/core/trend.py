@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -57,6 +58,8 @@ def fit(
     """Judges a series of at least two points, with `xs` in rising order."""
     floor = floor_of(xs, ys, min(negligible, NEGLIGIBLE_BYTES) / CLEAR_RATIO)
     found = _steady(floor, negligible, min_points) or _stepwise(floor, negligible)
+    if found and found.growth and _is_cycle_read_seldom(xs, ys, floor, found.growth):
+        return Trend("cyclic", floor)
     if found and found.growth and _wanders(xs, ys, floor, found.growth):
         return replace(found, shape="noisy", needs=xs[-1] - xs[0])
     if found and found.shape != "paused":
@@ -141,6 +144,22 @@ def _stepwise(floor: Floor, negligible: float) -> Trend | None:
         return None
     rate, needs = sum(rises) / (end - start), CLEAR_RATIO * wait * (end - start) / _SLOTS
     return Trend("stepwise", floor, Growth(start, end, sum(rises), rate, rate, rate), needs)
+
+
+def _is_cycle_read_seldom(xs: Sequence[float], ys: Sequence[float], floor: Floor, growth: Growth) -> bool:
+    """Once readings are too far apart to catch the troughs of a cycle, the last few can all fall on its ramps."""
+    middle = bisect.bisect_left(xs, growth.start + growth.length / 2)
+    cycles = [each for each in floor.cycles if growth.start - growth.length <= xs[each.trough] <= xs[middle]]
+    if len(cycles) < 2 or max(ys[middle:]) > max(ys[:middle]):
+        return False
+    length, height = statistics.median(c.length for c in cycles), statistics.median(c.height for c in cycles)
+    seldom = [index for index in range(middle, len(xs)) if xs[index] - xs[index - 1] > MINOR_SHARE * length]
+    if not seldom or len(xs) - seldom[0] > CLEAR_RATIO * len(seldom):
+        return False
+    # What the floor had gained before then is no chance.
+    if floor.rise(growth.start, xs[max(bisect.bisect_left(xs, xs[seldom[0] - 1] - length) - 1, 0)]) >= NEGLIGIBLE_BYTES:
+        return False
+    return math.prod(max(1 - floor.rise(growth.start, xs[index]) / height, 0) for index in seldom) > 0.001
 
 
 def _wanders(xs: Sequence[float], ys: Sequence[float], floor: Floor, growth: Growth) -> bool:

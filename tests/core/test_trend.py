@@ -151,3 +151,19 @@ def test_troughs_that_thinning_readings_catch_less_of_are_no_growth_but_hide_non
     depths_mib = [7 * (1 - x / 800) * (x % 28 == 26) for x in xs]
     ys = [(180 - depth + leak_mib * x / 800) * MIB for x, depth in zip(xs, depths_mib, strict=True)]
     assert fit(xs, ys).shape == shape
+
+
+def thinning_sawtooth(seed, leak_mib):
+    """Batches in shared memory wait for the garbage collector, and readings thin out as a run gets older."""
+    chance, levels_mib, top_mib = random.Random(seed), [0.0], 20
+    for _ in range(2000):
+        levels_mib.append(levels_mib[-1] + 0.19)
+        if levels_mib[-1] > top_mib:
+            levels_mib[-1], top_mib = chance.uniform(1, 4), chance.uniform(10, 28)
+    xs = [*range(0, 1600, 10), *range(1600, chance.randrange(1700, 2000), 65)]
+    return fit(xs, [(levels_mib[x] + leak_mib * x / 2000) * MIB for x in xs])
+
+
+def test_sparse_readings_that_fall_on_the_ramps_of_a_cycle_are_seldom_growth_and_hide_none():
+    assert sum(thinning_sawtooth(seed, leak_mib=0).growth is not None for seed in range(100)) <= 8
+    assert sum(thinning_sawtooth(seed, leak_mib=20).growth is not None for seed in range(100)) >= 98
