@@ -10,7 +10,7 @@ from paddlemem.render.as_json import FORMAT, as_json, suspect_as_json
 from paddlemem.render.charts.figures import timeline_figure
 from paddlemem.render.charts.svg import svg_base64
 from paddlemem.render.rendered import Rendered
-from paddlemem.render.scripts import page_source, plotly_source
+from paddlemem.render.scripts import packed_plotly, page_source
 from paddlemem.render.templating import render
 from paddlemem.render.terminal import join_blocks, row_text, section_text, spark_table, text_table
 from paddlemem.render.words.comparison import comparison_words
@@ -51,7 +51,7 @@ def as_page(comparison: Comparison, say: Translator) -> str:
         svg_base64=svg_base64(comparison.overlay, say),
         figures={"timeline": timeline_figure(comparison.overlay, say)},
         page_source=page_source(),
-        plotly_source=plotly_source(),
+        packed_plotly=packed_plotly(),
     )
 
 

@@ -1,8 +1,13 @@
+const plotlyLoaded = unpack(document.getElementById("plotly").text).then((source) => {
+  document.head.appendChild(document.createElement("script")).text = source;
+});
+
 // A chart needs a width, so one in a fold is drawn when that is first opened.
 const undrawn = new Map();
-function whenShown(element, draw) {
+async function whenShown(element, draw) {
+  await plotlyLoaded;
   const fold = element.closest("details");
-  if (!fold) return draw();
+  if (!fold || fold.open) return draw();
   undrawn.set(fold, draw);
   fold.addEventListener("toggle", () => drawIn(fold));
 }

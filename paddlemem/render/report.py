@@ -8,7 +8,7 @@ from paddlemem.core.run.reader import Run
 from paddlemem.render.charts import figures
 from paddlemem.render.charts.step_figures import step_drawing
 from paddlemem.render.charts.svg import svg_base64
-from paddlemem.render.scripts import page_source, plotly_source, steps_source
+from paddlemem.render.scripts import packed_plotly, page_source, steps_source
 from paddlemem.render.templating import render
 from paddlemem.render.words.run import put_into_words
 
@@ -33,5 +33,5 @@ def render_report(runs: Sequence[Run], lang: str, share: bool) -> str:
         steps_source=steps_source(),
         swatches=[(say("your code"), figures.USER_COLOUR), (say("libraries"), figures.LIBRARY_COLOUR)],
         page_source=page_source(),
-        plotly_source=plotly_source(),
+        packed_plotly=packed_plotly(),
     )

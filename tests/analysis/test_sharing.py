@@ -12,7 +12,7 @@ import paddlemem
 from paddlemem import cli
 from paddlemem.analysis.sharing import shareable
 from paddlemem.core.run.records import Holder
-from paddlemem.render.scripts import plotly_source
+from paddlemem.render.scripts import packed_plotly
 from tests.core.run.samples import RELEASED, copy_of_sample
 from tests.support import PADDLEMEM, execute, paced, report, write_script
 
@@ -61,7 +61,7 @@ def everything_shown(folder, other, capsys, *flags):
         assert cli.main(["diff", str(other), str(folder), *words, *flags]) == 0
     pages = "".join(Path(name).read_text() for name in ("report.html", "diff.html", "trace.json"))
     images = (base64.b64decode(image).decode() for image in re.findall(r"svg\+xml;base64,([\w+/=]+)\"", pages))
-    return "".join([capsys.readouterr().out, pages.replace(plotly_source(), ""), *images])
+    return "".join([capsys.readouterr().out, pages.replace(packed_plotly(), ""), *images])
 
 
 def markers_in(text):

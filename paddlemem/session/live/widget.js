@@ -1,14 +1,7 @@
 // Draws the figure that the kernel sends. Until that works, the summary's image stays in its place.
-// render/steps.js and render/narrow.js are put before this file.
+// render/steps.js, narrow.js and unpack.js are put before this file.
 
 const SHARED = Symbol.for("paddlemem.plotly");
-
-async function unpack(packed) {
-  const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  // Inside a function, it does not replace the user's own Plotly.
-  return new Function(`${await new Response(stream).text()}; return Plotly;`)();
-}
 
 async function loadPlotly(model) {
   if (!globalThis[SHARED]) {
@@ -18,7 +11,8 @@ async function loadPlotly(model) {
         model.on("msg:custom", (message) => resolve(message.library));
         model.send({ wants: "library" });
       }));
-    globalThis[SHARED] ??= unpack(packed);
+    // Inside a function, it does not replace the user's own Plotly.
+    globalThis[SHARED] ??= unpack(packed).then((source) => new Function(`${source}; return Plotly;`)());
   }
   return globalThis[SHARED];
 }

@@ -1,15 +1,12 @@
 """The Plotly timeline as a widget. Plotly's own FigureWidget costs 60 MB and leaves 5 MB in the notebook."""
 
-import base64
-import functools
-import gzip
 from pathlib import Path
 from typing import Any
 
 import anywidget
 import traitlets
 
-from paddlemem.render.scripts import plotly_source, widget_source
+from paddlemem.render.scripts import packed_plotly, widget_source
 
 
 class TimelineWidget(anywidget.AnyWidget):  # type: ignore[misc]
@@ -22,14 +19,9 @@ class TimelineWidget(anywidget.AnyWidget):  # type: ignore[misc]
     library = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, summary: str, figure: str) -> None:
-        super().__init__(summary=summary, figure=figure, library=_packed_library())
+        super().__init__(summary=summary, figure=figure, library=packed_plotly())
         self.on_msg(_send_library)
 
 
 def _send_library(widget: TimelineWidget, *_: Any) -> None:
-    widget.send({"library": _packed_library()})
-
-
-@functools.cache
-def _packed_library() -> str:
-    return base64.b64encode(gzip.compress(plotly_source().encode(), compresslevel=1)).decode()
+    widget.send({"library": packed_plotly()})
