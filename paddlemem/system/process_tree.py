@@ -248,10 +248,8 @@ class TreeSampler:
         usual_s = _PSS_TIME_SHARE.rest_s(self._exact_cost_s, age_s)
         if has_workers := any(member.role == "worker" for member in self._members.values()):
             self._workers_since = self._workers_since or now
-        if self._shares_shifted:
-            return shortest_s
-        if has_workers and self._workers_since and age_s < _EARLY_S:
-            return min(max(_EARLY_GAP * (now - self._workers_since), shortest_s), usual_s)
+        if self._shares_shifted or (has_workers and age_s < _EARLY_S):
+            return min(max(_EARLY_GAP * (now - (self._workers_since or now)), shortest_s), usual_s)
         return usual_s
 
     def _read_exactly(self) -> None:
