@@ -38,8 +38,13 @@ CHART_POINTS = 240
 
 
 def analyse(
-    run: Run, share: bool = False, chart_points: int = CHART_POINTS, replays: Replays | None = None
+    run: Run,
+    share: bool = False,
+    chart_points: int = CHART_POINTS,
+    replays: Replays | None = None,
+    with_flames: bool = True,
 ) -> Findings:
+    """Only the report has flame graphs, which take a quarter of the time."""
     run = with_unprobed_root(with_usable_counters(with_short_paths(run)))
     leader, judgements, devices = leading_process(run), judge(run), devices_of(run)
     reruns = merged_across_ranks(rerun_suspects(run))
@@ -81,8 +86,8 @@ def analyse(
         peak_lines=flame.largest_lines(peak),
         phases=tuple(leader.totals.values()) if leader else (),
         timeline=timeline(run, leader, devices, chart_points),
-        survivors_flame=flame.flame(_survivors(run, judgements)),
-        peak_flame=flame.flame(peak),
+        survivors_flame=flame.flame(_survivors(run, judgements)) if with_flames else (),
+        peak_flame=flame.flame(peak) if with_flames else (),
         notes=(
             *_notes(run, any(_unheld_share(account) > ERROR_SHARE for account in accounts)),
             *[Note(0, "caching")] * is_caching,

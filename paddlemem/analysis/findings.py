@@ -27,6 +27,7 @@ from paddlemem.core.run.records import (
     ThreadStack,
     TypesGrew,
 )
+from paddlemem.core.thresholds import NEGLIGIBLE_BYTES, SUSPECT_SHARE
 from paddlemem.crashlog.diagnosis import Diagnosis
 
 Verdict = Literal["leak", "growing", "stable", "inconclusive"]
@@ -465,6 +466,18 @@ class Findings:
             self.ending and self.ending.how == "interrupt"
         ) or self.post_mortem.diagnosis.facts.signal == "SIGINT"
         return self.has_failed or not is_by_hand
+
+    @property
+    def are_lines_known(self) -> bool:
+        """All growth that a training process's memray windows could show has its holder and its allocating line."""
+        rows = [row for row in self.suspects if row.memory == "host" and row.process != "worker"]
+        unknown_bytes = sum(
+            each.amount.grown_bytes
+            for each in self.remainders
+            if each.kind in ("unexplained", "untraced", "outside_heap") and each.memory == "host"
+        )
+        is_all = unknown_bytes < max(SUSPECT_SHARE * sum(row.amount.grown_bytes for row in rows), NEGLIGIBLE_BYTES)
+        return bool(rows) and is_all and all(row.holder and row.allocated_at and not row.is_estimate for row in rows)
 
     def has_note(self, *reasons: str) -> bool:
         return any(note.reason in reasons for note in self.notes)

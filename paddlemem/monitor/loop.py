@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 
 _POLL = Poll(0.05, 0.25)
 _VIEW_INTERVAL_S = 0.8
-_VIEW_TIME_SHARE = TimeShare(0.15, 0.008)
-# A large job's view is not put off for longer than this, unless it would take even more than the early share.
-_STALE_VIEW_S = 10.0
+_VIEW_TIME_SHARE = TimeShare(0.05, 0.008)
+# A large job's view is not put off for longer than this, unless it would take even more than this share.
+_STALE_VIEW_S, _STALE_VIEW_SHARE = 10.0, 0.15
 # A driver that is not kept loaded takes seconds to start. The run does not wait longer than this for it.
 _DRIVER_WAIT_S = 2.0
 
@@ -169,7 +169,7 @@ class Monitor:
         cost_s = time.thread_time() - started if self._next_view_s else 0.0  # the first has the imports
         # After a new verdict, the next may be seconds away, as at the start of a run.
         rest_s = _VIEW_TIME_SHARE.rest_s(cost_s, age_s - self._verdict_since_s)
-        rest_s = min(rest_s, max(_STALE_VIEW_S, cost_s / _VIEW_TIME_SHARE.early))
+        rest_s = min(rest_s, max(_STALE_VIEW_S, cost_s / _STALE_VIEW_SHARE))
         self._next_view_s = age_s + max(_VIEW_INTERVAL_S if boundary.is_on else _STALE_VIEW_S, rest_s)
 
     def _finish(self, run: Run) -> None:
@@ -191,7 +191,7 @@ class Monitor:
         findings = self._views.write_view(run)
         if findings.verdict != self._verdict:
             self._verdict, self._verdict_since_s = findings.verdict, self._folder.now_s()
-        self._folder.set_lines_known(bool(findings.suspects) and all(each.allocated_at for each in findings.suspects))
+        self._folder.set_lines_known(findings.are_lines_known)
         capacities = (device.capacity_bytes for device in findings.devices)
         self._sampler.device_capacity_bytes = min(filter(None, capacities), default=None)
 

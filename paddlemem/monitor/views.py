@@ -29,7 +29,7 @@ class Views:
         return findings
 
     def write_summary(self, run: Run) -> Findings:
-        findings = analyse(run, run.manifest.share, replays=self._replays)
+        findings = analyse(run, run.manifest.share, replays=self._replays, with_flames=False)
         replace_file(self._folder.summary, to_json(summarise(findings)))
         if self._visualdl:
             self._visualdl_boundary.run(self._visualdl.add, findings)

@@ -4,27 +4,25 @@ import math
 import sys
 from collections.abc import Callable
 
-from paddlemem.core.budget import EARLY_S
 from paddlemem.core.run.folder import RunFolder
 from paddlemem.core.run.records import Phase, PhaseSpan, RankFound
 from paddlemem.core.run.user_code import CellSource
 from paddlemem.core.unpatched import get_ident
 from paddlemem.probe import counters
+from paddlemem.probe.measuring_schedule import MeasuringSchedule
 from paddlemem.probe.paddle.hooks import rank_in_job
 from paddlemem.probe.paddle.ops.windows import OpWindows
 from paddlemem.probe.state import ProbeState
 
-# After this many steps, quick ones are mostly just counted: one is measured after this share of the time so far.
-_MEASURED_STEPS, _EARLY_MEASURING_GAP = 250, 0.003
-_EXPLAINED_MEASURING_GAP = 0.03  # while known holders account for the growth
-_STEADY_MEASURING_GAP_S = 0.25
+# After this many steps, quick ones are mostly just counted.
+_MEASURED_STEPS = 250
 
 
 class AtSteps:
     def __init__(self, folder: RunFolder, cells: Callable[[], dict[str, CellSource]]) -> None:
         self.state = ProbeState(folder, cells, self)
         self.resumed_s = -math.inf  # when the loop went on after our work at a step
-        self._measure_at_s = 0.0
+        self._schedule, self._measure_at_s = MeasuringSchedule(), 0.0
         self._is_after_span = False
         self._measuring_thread: int | None = None
 
@@ -35,7 +33,6 @@ class AtSteps:
         thread, is_due = get_ident(), now_s >= self._measure_at_s or self._needs_every_step()
         if is_due and self._measuring_thread in (None, thread):
             self._measuring_thread = thread
-            self._measure_at_s = now_s + self._measuring_gap_s()
             try:
                 self.resumed_s = math.inf
                 with state.stores.ignoring_this_thread():
@@ -78,11 +75,6 @@ class AtSteps:
     def paused(self) -> None:
         self.state.stores.pause()
 
-    def _measuring_gap_s(self) -> float:
-        age_s = self.state.age().busy_s
-        share = _EARLY_MEASURING_GAP if self.state.holders.explained_since_s is None else _EXPLAINED_MEASURING_GAP
-        return min(share * age_s, _STEADY_MEASURING_GAP_S) if age_s < EARLY_S else _STEADY_MEASURING_GAP_S
-
     def _needs_every_step(self) -> bool:
         state = self.state
         is_early = state.age().steps <= _MEASURED_STEPS
@@ -98,6 +90,8 @@ class AtSteps:
         highest_bytes = state.recorder.take_highest_bytes()
         state.notify_ops(OpWindows.step_ended, highest_bytes, state.clock.busy_s)
         state.pass_level_to_windows(state.recorder.step_measured(now_s, resident.anonymous_bytes, highest_bytes))
+        level_bytes, is_explained = state.level_bytes(resident), state.holders.explained_since_s is not None
+        self._measure_at_s = now_s + self._schedule.gap_s(state.age().busy_s, level_bytes, is_explained)
         was_after_span = self._is_after_span
         if state.activity.steps > 1 and state.take_snapshot_if_due(resident, self._is_after_span):
             self._is_after_span = False

@@ -49,10 +49,12 @@ class ExplainedGrowth:
             if (gained := _gained_bytes(before, after, holders)) < 0 or not (gained or rises):
                 return
             rises, risen = rises + (gained > 0), last.level_bytes - before.level_bytes
-            if rises > PARTS and risen >= RESIDENT_NOISE_BYTES:
-                if abs(risen - _gained_bytes(before, last, holders)) < max(SUSPECT_SHARE * risen, NEGLIGIBLE_BYTES):
+            if rises > PARTS and risen >= NEGLIGIBLE_BYTES:
+                allowed_bytes = max(SUSPECT_SHARE * risen, min(MINOR_SHARE * risen, NEGLIGIBLE_BYTES))
+                if abs(risen - _gained_bytes(before, last, holders)) < allowed_bytes:
                     self._span, self._since_s = (before, last), self._first_seen_s(holders)
-                return
+                if self._span or risen >= RESIDENT_NOISE_BYTES:
+                    return
 
     def since_s(self, at_s: float, now: Progress, level_bytes: int) -> float | None:
         """The busy time since which the holders have grown. None unless memory has gone on rising at their rate."""

@@ -10,6 +10,7 @@ from paddlemem.core.run.records import CellEnded, Phase, PhaseSpan, Reading
 from paddlemem.probe import counters
 from paddlemem.probe.allocations.schedule import START, Progress
 from paddlemem.probe.busy_time import BusyClock
+from paddlemem.probe.drift import ResidentDrift
 from paddlemem.probe.paddle.activity import Activity
 from paddlemem.probe.paddle.allocator import Allocator
 
@@ -39,6 +40,7 @@ class Recorder:
         # Each has its own rate limit, so that a reading between steps does not take the next step's.
         self._heap_at_steps, self._heap_between = (counters.HeapCounter(activity.now_s) for _ in range(2))
         self.free_heap_bytes = 0  # at the last heap reading; a leak can refill these without raising resident memory
+        self.drift = ResidentDrift()
         self._heap_boundary, self._allocator_boundary = ErrorBoundary("heap", note), ErrorBoundary("counters", note)
         self._lowest_bytes: int | None = None
         self._written: Reading | None = None
@@ -126,8 +128,11 @@ class Recorder:
     def _write(self, at_s: float, at_step: bool, resident_bytes: int | None, with_heap: bool = True) -> Reading:
         activity, allocator = self._activity, self.allocator
         heap = self._heap_at_steps if at_step else self._heap_between
+        resident = counters.Resident()
         if heap_bytes := self._read_heap(heap, self._age().busy_s) if with_heap else None:
-            self.free_heap_bytes = heap.free_bytes or 0
+            self.free_heap_bytes, resident = heap.free_bytes or 0, counters.resident()
+            if resident.anonymous_bytes:
+                self.drift.add(resident.anonymous_bytes - heap_bytes - self.free_heap_bytes)
         reading = Reading(
             at_s=at_s,
             busy_s=self._clock.busy_s,
@@ -140,7 +145,7 @@ class Recorder:
             resident_bytes=resident_bytes,
             heap_bytes=heap_bytes,
             heap_free_bytes=self.free_heap_bytes if heap_bytes else None,
-            address_space_bytes=counters.resident().address_space_bytes if heap_bytes else None,
+            address_space_bytes=resident.address_space_bytes,
             tensor_bytes=self._allocator_boundary.run(allocator.tensor_bytes) if allocator else None,
             devices=(self._allocator_boundary.run(allocator.devices) if allocator else None) or (),
         )

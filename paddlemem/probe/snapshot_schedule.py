@@ -7,8 +7,7 @@ from paddlemem.probe.allocations.schedule import START, Progress
 
 GROWN_BYTES = 2**20
 # Heap snapshots come at these shares of the time so far, or of the time that the growth has lasted.
-_STABLE_GAP, _GROWING_GAP, _GAP_WITHOUT_STEPS = 1 / 4, 1 / 12, 1 / 2
-_EXPLAINED_GAP = 1 / 3
+_STABLE_GAP, _EXPLAINED_GAP, _GROWING_GAP = 1 / 2, 1 / 3, 1 / 12
 _SHORTEST_GAP_S, _NEW_GROWTH_GAP_S = 0.02, 10.0
 # They are never further apart than this, or than this share of a long run.
 _LONGEST_GAP = (120.0, 0.01)
@@ -107,7 +106,7 @@ class SnapshotSchedule:
 
     def _gap_s(self, now: Progress, is_growing: bool, is_explained: bool) -> float:
         # Without steps, time is the axis of the trend, and each heap snapshot bends it a little.
-        share = _GAP_WITHOUT_STEPS if not now.steps else _GROWING_GAP if is_growing else _STABLE_GAP
+        share = _GROWING_GAP if is_growing and now.steps else _STABLE_GAP
         longest_s = max(_LONGEST_GAP[0], _LONGEST_GAP[1] * now.busy_s)
         if is_explained:
             share = max(share, _EXPLAINED_GAP)

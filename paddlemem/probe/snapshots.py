@@ -25,6 +25,7 @@ from paddlemem.probe.explained_growth import ExplainedGrowth
 from paddlemem.probe.graph_schedule import GraphSchedule
 from paddlemem.probe.snapshot_schedule import GROWN_BYTES, SharedBatches, SnapshotSchedule
 from paddlemem.probe.stopwatch import Stopwatch
+from paddlemem.probe.untraced import untraced
 
 # Scanning libraries may take this long, and this share of the busy time besides.
 _LIBRARY_SCAN_COST = (0.6, 0.003)
@@ -102,12 +103,12 @@ class SnapshotTaker:
         self._spent_s, self._explained = self._aside_s, ExplainedGrowth()
         self._graph_schedule = GraphSchedule(self._folder, now.busy_s)
 
-    def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False, file_bytes: int = 0) -> None:
-        """`file_bytes` is the part of the level that is in mapped files, such as memray's capture."""
+    def take_if_due(self, now: Progress, level_bytes: int, is_after_span: bool = False, aside_bytes: int = 0) -> None:
+        """`aside_bytes` is the part of the level that no holder need explain, such as memray's capture."""
         whole_bytes, spent_s = level_bytes + self._shared.expected_bytes(now.steps), self._spent_s - self._aside_s
-        self.explained_since_s = self._explained.since_s(self._folder.now_s(), now, level_bytes - file_bytes)
+        self.explained_since_s = self._explained.since_s(self._folder.now_s(), now, level_bytes - aside_bytes)
         if self._schedule.grant(now, whole_bytes, spent_s, is_after_span, self.explained_since_s is not None):
-            self._level_bytes, self._granted_at = level_bytes, (now, level_bytes - file_bytes)
+            self._level_bytes, self._granted_at = level_bytes, (now, level_bytes - aside_bytes)
             self.take(now.busy_s)
 
     def take(self, busy_s: float, is_after_cell: bool = False) -> None:
@@ -251,7 +252,8 @@ class SnapshotTaker:
     def _read(
         self, snapshot: HeapSnapshot, roots: dict[str, object], memory_is_missing: bool, rereads_code: bool = False
     ) -> Changes:
-        return self._growth_tracker.compare(snapshot, self._fill(snapshot, roots), memory_is_missing, rereads_code)
+        compare = self._growth_tracker.compare
+        return untraced(lambda: compare(snapshot, self._fill(snapshot, roots), memory_is_missing, rereads_code))
 
     def _fill(self, snapshot: HeapSnapshot, roots: dict[str, object]) -> float:
         """Returns the time that stands for the heap snapshot."""

@@ -76,9 +76,13 @@ class ProbeState:
             level_bytes = self.in_use_bytes(reading.resident_bytes)
             self.windows.schedule.add_level(reading.busy_s, level_bytes, reading.heap_bytes)
 
+    def level_bytes(self, resident: counters.Resident) -> int:
+        """All that may have a holder: in RAM, in mapped files and on devices."""
+        return (resident.total_bytes or 0) - self.recorder.free_heap_bytes + self.recorder.device_bytes
+
     def in_use_bytes(self, resident_bytes: int | None) -> int:
-        """Neither a heap snapshot nor memray can show what malloc keeps free."""
-        return (resident_bytes or 0) - self.recorder.free_heap_bytes
+        """What memray can show. A window costs too much to be opened for drift."""
+        return (resident_bytes or 0) - self.recorder.free_heap_bytes - self.recorder.drift.size_bytes
 
     def is_memray_on(self) -> bool:
         return self.windows is not None and self.windows.is_open
@@ -88,13 +92,11 @@ class ProbeState:
         is_slow = self.holders.is_costly or (self.windows and self.windows.is_open_for_native_frames)
         if not self.holders.is_on or (is_slow and self.is_memray_on()):
             return False
-        level_bytes = self.in_use_bytes(resident.total_bytes) + self.recorder.device_bytes
-        file_bytes = (resident.total_bytes or 0) - (resident.anonymous_bytes or 0)
-        self.holders.take_if_due(self.progress(), level_bytes, is_after_span, file_bytes)
+        level_bytes = self.level_bytes(resident)
+        aside_bytes = level_bytes - self.in_use_bytes(resident.anonymous_bytes) - self.recorder.device_bytes
+        self.holders.take_if_due(self.progress(), level_bytes, is_after_span, aside_bytes)
         if self.windows:
-            schedule = self.windows.schedule
-            schedule.explained_since_s = self.holders.explained_since_s
-            schedule.are_lines_known = schedule.explained_since_s is not None and self.folder.are_lines_known
+            self.windows.schedule.explained_since_s = self.holders.explained_since_s
         return True
 
     def measure_reclaimable(self, whatever_the_cost: bool = False) -> None:

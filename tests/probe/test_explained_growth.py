@@ -46,7 +46,8 @@ def test_a_leak_by_the_steps_stays_explained_when_they_speed_up():
     [
         pytest.param(judged(lambda second: 12 * second, ramp), 120, id="a sixth is elsewhere"),
         pytest.param(judged(ramp, ramp, known=()), 100, id="its line is unknown"),
-        pytest.param(judged(lambda second: second, lambda second: second), 10, id="too small to tell"),
+        pytest.param(judged(lambda second: second / 4, lambda second: second / 4), 2.5, id="too small to tell"),
+        pytest.param(judged(lambda second: second, lambda second: second / 2), 10, id="half of a small one"),
         pytest.param(judged(ramp, lambda second: ramp(second) * (second != 8)), 100, id="it was emptied"),
         pytest.param(judged(lambda second: 99 * (second > 9), lambda second: 99 * (second > 9)), 99, id="one jump"),
     ],
@@ -68,6 +69,12 @@ def test_explained_growth_gets_far_fewer_heap_snapshots_but_one_after_each_evalu
     assert count(is_explained=True, span_every=10) >= 28
 
 
+def grow_until(schedule, end_s, are_lines_known=False):
+    for tenth in range(20, 10 * end_s):
+        schedule.add_level(tenth / 10, (100 + tenth) * MIB)
+    schedule.refit(end_s, lambda: are_lines_known)
+
+
 def with_open_window(since_s, rise_mib):
     schedule = Schedule()
     schedule.window_opened(at(1))
@@ -84,18 +91,17 @@ def test_a_window_that_has_seen_the_holders_grow_closes_early_and_will_do_for_a_
     schedule = with_open_window(since_s, rise_mib)
     assert schedule.is_window_full(at(1.5), needs_steps=True) == has_seen
     schedule.window_closed(at(2))
-    for size_mib in (200, 300):
-        schedule.add_level(size_mib / 50, size_mib * MIB)
+    grow_until(schedule, 9)
     assert schedule.wants_window_at_step(at(9)) != has_seen
     assert schedule.wants_window_at_step(at(11))
 
 
-@pytest.mark.parametrize(("since_s", "is_wanted"), [(0.5, False), (None, True), (3.0, True)])
-def test_no_window_follows_while_the_lines_of_all_the_growth_are_known(since_s, is_wanted):
-    schedule = with_open_window(since_s, rise_mib=5)
+@pytest.mark.parametrize("are_lines_known", [True, False])
+def test_no_window_follows_while_the_lines_of_all_the_growth_are_known(are_lines_known):
+    schedule = with_open_window(None, rise_mib=5)
     schedule.window_closed(at(2))
-    schedule.are_lines_known = True
-    assert schedule.wants_window_at_step(at(30)) == is_wanted
+    grow_until(schedule, 30, are_lines_known)
+    assert schedule.wants_window_at_step(at(30)) != are_lines_known
 
 
 def test_a_second_list_that_starts_late_beside_a_known_one_is_named(paddle_process):
@@ -113,6 +119,29 @@ def test_a_second_list_that_starts_late_beside_a_known_one_is_named(paddle_proce
     """)
     )
     assert [suspect["holder"] for suspect in found["suspects"]] == ["first", "second"]
+
+
+def test_a_leak_with_no_holder_that_starts_beside_a_known_one_gets_its_line(paddle_process):
+    code = SMALL_MODEL + textwrap.dedent("""
+        import ctypes, time
+        from paddlemem.core.run.folder import RunFolder
+        folder, first = RunFolder.open("run"), []
+
+        def step():
+            train_step()
+            time.sleep(0.01)
+            first.append(np.ones(100_000, "u1"))
+
+        while not folder.are_lines_known:
+            assert len(first) < 3000
+            step()
+        for _ in range(600):
+            step()
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(b"x" * (200_000 + len(first))))
+    """)
+    lines = {suspect["holder"]: suspect["allocated_at"] for suspect in paddle_process.profile(code)["suspects"]}
+    assert lines["first"]["line"] == line_of("first.append", code)
+    assert lines[None]["line"] == line_of("Py_IncRef", code)
 
 
 def test_the_monitor_tells_the_probe_once_it_has_the_allocating_line(paddle_process):

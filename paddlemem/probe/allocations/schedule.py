@@ -1,6 +1,7 @@
 """When a memray window is worth its cost. Times are busy time."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from paddlemem.core import trend
@@ -8,6 +9,7 @@ from paddlemem.core.budget import EARLY_S
 from paddlemem.core.run.records import Phase
 from paddlemem.core.run.thinning import Thinner, Thinning
 from paddlemem.core.thresholds import MIN_POINTS, START_UP_S, WARM_UP_SHARE
+from paddlemem.probe.allocations.phases import KEPT_BYTES, PhaseSuspicion
 
 # The first steps load libraries, and each load inside a window costs a tenth of a second.
 _FIRST_STEP = 3
@@ -19,8 +21,8 @@ _LONGEST_WINDOW_S = 30.0
 # Tracing may take this long, and this share of the run besides.
 _FREE_TRACING_S = 4.0
 _TRACING_SHARE = 0.05
-# A routine window waits this many times the last one's length: if memory has risen since, if not, and in a long run.
-_REST_RATIO_ON_RISE, _REST_RATIO, _LATE_REST_RATIO = 4.0, 16.0, 1000.0
+# A rise with no trend gets a window after this many times the last one's length: early in a run, and later.
+_REST_RATIO, _LATE_REST_RATIO = 4.0, 1000.0
 # Growth that comes and goes may have this many windows, and this many more each time that the run's age doubles.
 _EARLY_WINDOWS, _WINDOWS_PER_DOUBLING = 12, 2
 _WINDOWS_PER_GROWTH = 2
@@ -29,8 +31,6 @@ _NATIVE_AGE_RATIO = 10
 # Without steps, a loop shows in repeated model calls, or else in time.
 _LOOP_MODEL_CALLS = 3
 _LOOP_S = 1.0
-# An evaluation, a checkpoint or a worker is traced once it has been seen to keep this much.
-_KEPT_BYTES = 2 * 2**20
 # memray's own tables take some of this.
 _LEVEL_BYTES = 2**19
 _EARLY_TREND_INTERVAL_S, _TREND_INTERVAL_S = 1.0, 4.0
@@ -54,23 +54,18 @@ class Schedule:
     def __init__(self, origin: Progress = START, traced_before_s: float = 0.0) -> None:
         self._origin, self._traced_before_s = origin, traced_before_s
         self.explained_since_s: float | None = None  # since when known holders account for the growth
-        self.are_lines_known = False  # those that allocate for these holders
+        self.are_lines_known = False  # the monitor has put all growth down to holders and their allocating lines
         self._openings_s: list[float] = []
         self._opened = origin
         self._closed_s = self._last_length_s = self._traced_s = 0.0
         self._is_open = self._has_risen = False
-        self._after_window: dict[int, int] = {}  # the first level of each counter
         self._heap_in_window: list[tuple[float, int]] = []  # the first and the last reading in the latest one
         self._thinner = Thinner(1)
         self._levels: list[tuple[float, int]] = []
         self._fitted_s = 0.0
         self._growing_since_s: float | None = None
-        self._step_bytes = 0
         self._wants_native_frames, self._native_after_s = False, 0.0
-        self._phases_since_step: set[Phase] = set()
-        self._after_phase_bytes: dict[Phase, int] = {}
-        self._times_kept: dict[Phase, int] = {}
-        self._suspect_phases: set[Phase] = set()
+        self._phases = PhaseSuspicion()
 
     @property
     def needs_native_frames(self) -> bool:
@@ -81,39 +76,29 @@ class Schedule:
         self._wants_native_frames = now.busy_s >= self._native_after_s
 
     def span_ended(self, phase: Phase) -> None:
-        self._phases_since_step.add(phase)
+        self._phases.span_ended(phase)
 
     def step_ended(self, level_bytes: int) -> None:
-        """A phase is traced next time after it has kept memory once, twice, four times and so on.
-
-        What it leaves for a step or two, such as a new worker's batches, is there after its last time too.
-        """
-        while self._phases_since_step:
-            phase = self._phases_since_step.pop()
-            before_bytes = max(self._step_bytes, self._after_phase_bytes.get(phase, 0))
-            self._after_phase_bytes[phase] = level_bytes
-            if self._step_bytes and level_bytes - before_bytes >= _KEPT_BYTES:
-                self._times_kept[phase] = self._times_kept.get(phase, 0) + 1
-                if self._times_kept[phase].bit_count() == 1:
-                    self._suspect_phases.add(phase)
-        self._step_bytes = level_bytes
+        self._phases.step_ended(level_bytes)
 
     def add_level(self, busy_s: float, level_bytes: int, heap_bytes: int | None = None) -> None:
-        for counter, size_bytes in enumerate((level_bytes, heap_bytes)):
-            if size_bytes and not self._is_open:
-                self._has_risen |= size_bytes - self._after_window.setdefault(counter, size_bytes) >= _KEPT_BYTES
         if self._is_open and heap_bytes:
             self._heap_in_window[1:] = [(busy_s, heap_bytes)]
         if not self._levels or busy_s > self._levels[-1][0]:
             self._thinner.append(self._levels, (busy_s, level_bytes), _LEVELS)
 
-    def refit(self, busy_s: float) -> None:
+    def refit(self, busy_s: float, are_lines_known: Callable[[], bool] = bool) -> None:
         interval_s = _EARLY_TREND_INTERVAL_S if busy_s - self._origin.busy_s < EARLY_S else _TREND_INTERVAL_S
         if busy_s - self._fitted_s < interval_s or len(self._levels) < MIN_POINTS:
             return
+        self.are_lines_known = are_lines_known()
         times_s, levels = zip(*self._levels, strict=True)
-        growth = trend.fit(times_s, levels).growth
-        self._fitted_s, self._growing_since_s = busy_s, growth.start if growth else None
+        found = trend.fit(times_s, levels)
+        self._fitted_s = busy_s
+        self._growing_since_s = found.growth.start if found.growth and found.shape != "noisy" else None
+        since = [(at_s, size_bytes) for at_s, size_bytes in self._levels if at_s > self._closed_s]
+        if lately := [size_bytes for at_s, size_bytes in since if at_s >= (self._closed_s + busy_s) / 2]:
+            self._has_risen = min(lately) - min(size_bytes for _, size_bytes in since) >= KEPT_BYTES
 
     def wants_window_at_step(self, now: Progress) -> bool:
         has_begun = now.since(self._origin).steps >= _FIRST_STEP
@@ -124,10 +109,7 @@ class Schedule:
         return (is_loop and not now.steps and self._routine_is_due(now)) or self._growth_is_untraced(now)
 
     def wants_window_for_span(self, phase: Phase) -> bool:
-        """Asked once, as each evaluation or checkpoint starts."""
-        is_suspect = phase in self._suspect_phases
-        self._suspect_phases.discard(phase)
-        return is_suspect
+        return self._phases.is_worth_tracing(phase)
 
     def is_window_full(self, now: Progress, needs_steps: bool) -> bool:
         has_steps = not needs_steps or self.steps_in_window(now) >= _WINDOW_STEPS
@@ -154,7 +136,7 @@ class Schedule:
     def window_closed(self, now: Progress) -> None:
         self._closed_s, self._last_length_s = now.busy_s, now.busy_s - self._opened.busy_s
         self._traced_s += self._last_length_s
-        self._is_open, self._has_risen, self._after_window = False, False, {}
+        self._is_open = self._has_risen = False
 
     def traced_s(self, now: Progress) -> float:
         open_s = now.busy_s - self._opened.busy_s if self._is_open else 0.0
@@ -167,9 +149,10 @@ class Schedule:
 
     def _is_useful(self, now: Progress) -> bool:
         """A window that has come to lie in the run's warm-up can show only a line that the source links to a holder."""
+        if self.are_lines_known:
+            return False
         is_in_warm_up = now.busy_s >= max(self._opened.busy_s / WARM_UP_SHARE, START_UP_S)
-        is_outdated = is_in_warm_up and not self.are_lines_known
-        return (is_outdated or not self._has_seen_holders) and self._is_affordable(now)
+        return (is_in_warm_up or not self._has_seen_holders) and self._is_affordable(now)
 
     @property
     def _is_level(self) -> bool:
@@ -185,18 +168,17 @@ class Schedule:
     @property
     def _has_seen_holders(self) -> bool:
         """The latest window opened while the holders that explain the growth were growing, and saw a rise."""
-        since_s, has_risen = self.explained_since_s, self._heap_change[1] >= _KEPT_BYTES
+        since_s, has_risen = self.explained_since_s, self._heap_change[1] >= KEPT_BYTES
         return since_s is not None and has_risen and self._openings_s[-1] >= since_s
 
     def _routine_is_due(self, now: Progress) -> bool:
         age, opened = now.since(self._origin), self._opened.since(self._origin)
         if self._openings_s and age.steps >= _FIRST_STEP > opened.steps:
             return True  # the windows so far saw only the set-up
-        early_ratio = _REST_RATIO_ON_RISE if self._has_risen else _REST_RATIO
-        rest_ratio = early_ratio if age.busy_s < EARLY_S else _LATE_REST_RATIO
+        rest_ratio = _REST_RATIO if age.busy_s < EARLY_S else _LATE_REST_RATIO
         rested_s = self._closed_s + rest_ratio * max(self._last_length_s, _WINDOW_S)
         has_rested = now.busy_s >= rested_s and age.busy_s >= 2 * opened.busy_s
-        return not self._openings_s or (has_rested and self._is_useful(now))
+        return not self._openings_s or (self._has_risen and has_rested and self._is_useful(now))
 
     def _growth_is_untraced(self, now: Progress) -> bool:
         since_s = self._growing_since_s
@@ -218,7 +200,7 @@ class WorkerSchedule(Schedule):
         self._traced_bytes = self.grown_bytes
 
     def wants_window_at_step(self, now: Progress) -> bool:
-        return self.grown_bytes >= max(2 * self._traced_bytes, _KEPT_BYTES) and self._is_affordable(now)
+        return self.grown_bytes >= max(2 * self._traced_bytes, KEPT_BYTES) and self._is_affordable(now)
 
 
 class ContinuousSchedule(Schedule):

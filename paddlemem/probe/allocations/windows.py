@@ -101,7 +101,7 @@ class Windows:
     def tick(self, clock: BusyClock, is_stalled: bool, is_importing: bool) -> None:
         """From the probe's thread, which acts only when no step comes to do it."""
         now = self._progress()
-        self.schedule.refit(now.busy_s)
+        self.schedule.refit(now.busy_s, lambda: self._folder.are_lines_known)
         may_open = self._may_open and clock.is_working and is_stalled
         if self._capture:
             if is_stalled:

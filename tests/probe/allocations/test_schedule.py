@@ -1,4 +1,4 @@
-import itertools
+import pytest
 
 from paddlemem.probe.allocations.schedule import Progress, Schedule, WorkerSchedule
 from tests.support import MIB
@@ -22,18 +22,22 @@ def traced_seconds(level, seconds):
     return openings, traced_s
 
 
-def test_a_healthy_run_is_traced_at_doubling_intervals_and_seldom_after_its_first_minute():
-    openings, traced_s = traced_seconds(lambda _: 100 * MIB, 1500)
-    assert openings[0] == 0.3
-    assert all(after >= 2 * before for before, after in itertools.pairwise(openings))
-    assert [at_s < 60 for at_s in openings if at_s < 1000] == [True] * (len(openings) - 1)
-    assert traced_s < 8
+@pytest.mark.parametrize("swing_mib", [0, 10])
+def test_a_healthy_run_is_traced_once(swing_mib):
+    assert traced_seconds(lambda at_s: (100 + swing_mib * (at_s % 1 > 0.5)) * MIB, 1500) == (
+        [0.3],
+        pytest.approx(1, 0.2),
+    )
 
 
-def test_growth_that_starts_late_is_traced_before_the_next_routine_window():
-    healthy, _ = traced_seconds(lambda _: 100 * MIB, 660)
-    leaking, _ = traced_seconds(lambda at_s: int(MIB * (100 + max(at_s - 600, 0))), 660)
-    assert healthy[-1] < 600 < leaking[-1]
+def test_a_jump_early_in_a_run_gets_one_more_window():
+    (_, second), _ = traced_seconds(lambda at_s: (100 + 10 * (at_s > 8)) * MIB, 100)
+    assert 8 < second < 20
+
+
+def test_growth_that_starts_late_is_traced_soon():
+    (_, second, *_), _ = traced_seconds(lambda at_s: int(MIB * (100 + max(at_s - 600, 0))), 660)
+    assert 600 < second < 630
 
 
 def test_only_evaluations_that_follow_one_that_kept_memory_are_traced():
@@ -86,11 +90,11 @@ def test_only_the_first_window_makes_way_for_a_search_and_only_once_it_has_seen_
     assert not schedule.may_end_early(Progress(2.5, 130))
 
 
-def test_what_each_evaluation_leaves_for_one_step_is_traced_only_once():
+def test_what_each_evaluation_leaves_for_some_steps_is_not_traced():
     schedule, traced = Schedule(), 0
-    for _ in range(10):
+    for count in range(10):
         schedule.step_ended(100 * MIB)
         traced += schedule.wants_window_for_span("evaluation")
         schedule.span_ended("evaluation")
-        schedule.step_ended(110 * MIB)
-    assert traced == 1
+        schedule.step_ended((110 + 5 * (count % 3)) * MIB)
+    assert traced == 0
