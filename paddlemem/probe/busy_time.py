@@ -4,7 +4,7 @@ from paddlemem.probe.stacks import ThreadState
 
 
 class BusyClock:
-    """Stands still during imports, a model's building and first pass, the wait between cells and our own pauses."""
+    """Stands still during imports, a model's building and first pass, the wait between cells, exit and our pauses."""
 
     def __init__(self) -> None:
         self.busy_s = 0.0

@@ -7,7 +7,7 @@ from typing import Literal
 
 from paddlemem.core.unpatched import get_ident, os
 
-ThreadState = Literal["importing", "building", "model", "other"]
+ThreadState = Literal["importing", "building", "model", "other", "exiting"]
 
 _PADDLE_FOLDER = f"{os.sep}paddle{os.sep}"
 _LAYER_FILE = os.path.join("paddle", "nn", "layer", "layers.py")
@@ -28,6 +28,8 @@ class UserThread:
 
     def doing(self) -> ThreadState:
         codes = _codes(sys._current_frames().get(self._id))
+        if not codes and getattr(threading, "_SHUTTING_DOWN", False):
+            return "exiting"  # in a native `atexit` function, such as the one that frees Paddle's compiled programs
         imports = sum(map(_is_import, codes))
         self._imports_around_work = min(self._imports_around_work, imports)
         if imports > self._imports_around_work:
