@@ -30,7 +30,7 @@ def test_the_growth_of_a_watched_worker_is_forecast(monitored):
     assert live["forecast"]["earliest_s"] < (1024 * MIB - live["peak_bytes"]) / (4 * MIB) < live["forecast"]["latest_s"]
 
 
-@pytest.mark.parametrize(("cost_s", "early_s", "steady_s"), [(0.001, 0.8, 0.8), (0.04, 0.8, 5), (0.3, 2, 10)])
+@pytest.mark.parametrize(("cost_s", "early_s", "steady_s"), [(0.001, 0.8, 0.8), (0.04, 0.8, 5), (0.3, 6, 10)])
 def test_a_costly_view_is_updated_less_often_after_45_seconds(monitored, monkeypatch, cost_s, early_s, steady_s):
     times_s = []
 

@@ -1,5 +1,6 @@
 """The probe's schedule, in this process and by a manual clock. Steps are reported as Paddle's hooks would."""
 
+import itertools
 import os
 import shutil
 
@@ -10,7 +11,7 @@ from paddlemem.core.run.crash_files import CrashFiles
 from paddlemem.core.run.reader import RunReader
 from paddlemem.probe.probe import Probe
 from tests.manual_clock import folder_with_manual_clock
-from tests.support import wait_until
+from tests.support import MIB, wait_until
 
 
 class Training:
@@ -52,6 +53,9 @@ def test_steps_are_measured_less_often_after_the_first_45_seconds(training, monk
     recorder, times_s = training.probe.state.recorder, []
     measure = recorder.step_measured
     monkeypatch.setattr(recorder, "step_measured", lambda at_s, *rest: times_s.append(at_s) or measure(at_s, *rest))
+    swing = itertools.cycle((0, 2 * MIB))  # level memory is measured seldom from the start
+    monkeypatch.setattr(training.probe.state, "level_bytes", lambda _: next(swing))
+    monkeypatch.setattr(training.probe.state, "take_snapshot_if_due", lambda *_: True)
     training.run(60, step_s=1 / 64)
     early, steady = (sum(start_s <= at_s < start_s + 10 for at_s in times_s) for start_s in (EARLY_S - 11, EARLY_S + 2))
     assert (early > 70, steady) == (True, 40)

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from paddlemem.core import trend
 from paddlemem.core.budget import EARLY_S
 from paddlemem.core.run.records import Phase
-from paddlemem.core.run.thinning import Thinner, Thinning
-from paddlemem.core.thresholds import MIN_POINTS, START_UP_S, WARM_UP_SHARE
+from paddlemem.core.thresholds import START_UP_S, WARM_UP_SHARE
+from paddlemem.probe.allocations.levels import Levels
 from paddlemem.probe.allocations.phases import KEPT_BYTES, PhaseSuspicion
 
 # The first steps load libraries, and each load inside a window costs a tenth of a second.
@@ -34,7 +33,6 @@ _LOOP_S = 1.0
 # memray's own tables take some of this.
 _LEVEL_BYTES = 2**19
 _EARLY_TREND_INTERVAL_S, _TREND_INTERVAL_S = 1.0, 4.0
-_LEVELS = Thinning[tuple[float, int]](lambda point: point[0], (lambda point: point[1],), (lambda point: point[1],))
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,8 @@ class Schedule:
         self._closed_s = self._last_length_s = self._traced_s = 0.0
         self._is_open = self._has_risen = False
         self._heap_in_window: list[tuple[float, int]] = []  # the first and the last reading in the latest one
-        self._thinner = Thinner(1)
-        self._levels: list[tuple[float, int]] = []
+        # The first misses the heap's growth where malloc's free pages are not resident, and the second all else.
+        self._levels, self._heap_levels = Levels(), Levels()
         self._fitted_s = 0.0
         self._growing_since_s: float | None = None
         self._wants_native_frames, self._native_after_s = False, 0.0
@@ -84,21 +82,19 @@ class Schedule:
     def add_level(self, busy_s: float, level_bytes: int, heap_bytes: int | None = None) -> None:
         if self._is_open and heap_bytes:
             self._heap_in_window[1:] = [(busy_s, heap_bytes)]
-        if not self._levels or busy_s > self._levels[-1][0]:
-            self._thinner.append(self._levels, (busy_s, level_bytes), _LEVELS)
+        self._levels.add(busy_s, level_bytes)
+        if heap_bytes:
+            self._heap_levels.add(busy_s, heap_bytes)
 
     def refit(self, busy_s: float, are_lines_known: Callable[[], bool] = bool) -> None:
         interval_s = _EARLY_TREND_INTERVAL_S if busy_s - self._origin.busy_s < EARLY_S else _TREND_INTERVAL_S
-        if busy_s - self._fitted_s < interval_s or len(self._levels) < MIN_POINTS:
+        if busy_s - self._fitted_s < interval_s:
             return
-        self.are_lines_known = are_lines_known()
-        times_s, levels = zip(*self._levels, strict=True)
-        found = trend.fit(times_s, levels)
-        self._fitted_s = busy_s
-        self._growing_since_s = found.growth.start if found.growth and found.shape != "noisy" else None
-        since = [(at_s, size_bytes) for at_s, size_bytes in self._levels if at_s > self._closed_s]
-        if lately := [size_bytes for at_s, size_bytes in since if at_s >= (self._closed_s + busy_s) / 2]:
-            self._has_risen = min(lately) - min(size_bytes for _, size_bytes in since) >= KEPT_BYTES
+        counters = self._levels, self._heap_levels
+        starts_s = (levels.growing_since_s() for levels in counters)
+        self._fitted_s, self.are_lines_known = busy_s, are_lines_known()
+        self._growing_since_s = next((start_s for start_s in starts_s if start_s is not None), None)
+        self._has_risen = any(levels.floor_rise_bytes(self._closed_s, busy_s) >= KEPT_BYTES for levels in counters)
 
     def wants_window_at_step(self, now: Progress) -> bool:
         has_begun = now.since(self._origin).steps >= _FIRST_STEP

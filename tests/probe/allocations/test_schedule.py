@@ -4,12 +4,12 @@ from paddlemem.probe.allocations.schedule import Progress, Schedule, WorkerSched
 from tests.support import MIB
 
 
-def traced_seconds(level, seconds):
+def traced_seconds(level, seconds, heap=lambda _: None):
     """When windows open, and their total length, in a run of ten steps a second."""
     schedule, openings, traced_s, is_open = Schedule(), [], 0.0, False
     for step in range(1, seconds * 10):
         now = Progress(step / 10, step)
-        schedule.add_level(now.busy_s, level(now.busy_s))
+        schedule.add_level(now.busy_s, level(now.busy_s), heap(now.busy_s))
         schedule.refit(now.busy_s)
         traced_s += is_open / 10
         if is_open and schedule.is_window_full(now, needs_steps=True):
@@ -38,6 +38,11 @@ def test_a_jump_early_in_a_run_gets_one_more_window():
 def test_growth_that_starts_late_is_traced_soon():
     (_, second, *_), _ = traced_seconds(lambda at_s: int(MIB * (100 + max(at_s - 600, 0))), 660)
     assert 600 < second < 630
+
+
+def test_growth_of_the_heap_is_traced_even_where_the_level_falls():
+    (_, second, *_), _ = traced_seconds(lambda s: int(MIB * (900 - s)), 100, lambda s: int(MIB * max(s, 60)))
+    assert 60 < second < 80
 
 
 def test_only_evaluations_that_follow_one_that_kept_memory_are_traced():
