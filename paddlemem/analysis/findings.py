@@ -27,7 +27,7 @@ from paddlemem.core.run.records import (
     ThreadStack,
     TypesGrew,
 )
-from paddlemem.core.thresholds import NEGLIGIBLE_BYTES, SUSPECT_SHARE
+from paddlemem.core.thresholds import CLEAR_RATIO, NEGLIGIBLE_BYTES, SUSPECT_SHARE
 from paddlemem.crashlog.diagnosis import Diagnosis
 
 Verdict = Literal["leak", "growing", "stable", "inconclusive"]
@@ -108,6 +108,7 @@ class Suspect:
     held_bytes: int | None = None  # all that the holder had at its last heap snapshot, where that could be sized
     native_frames: tuple[NativeFrame, ...] = ()  # below `stack`, outermost first; only where no variable holds it
     pids: tuple[int, ...] = ()  # given where it is in some of the several processes that were attached to
+    traced_share: float = 0.0  # how much of its rate the lines that were traced for it account for
 
     @property
     def kept_at(self) -> Frame | None:
@@ -474,10 +475,12 @@ class Findings:
         unknown_bytes = sum(
             each.amount.grown_bytes
             for each in self.remainders
-            if each.kind in ("unexplained", "untraced", "outside_heap") and each.memory == "host"
+            if each.kind in ("unexplained", "untraced") and each.memory == "host"
         )
         is_all = unknown_bytes < max(SUSPECT_SHARE * sum(row.amount.grown_bytes for row in rows), NEGLIGIBLE_BYTES)
-        return bool(rows) and is_all and all(row.holder and row.allocated_at and not row.is_estimate for row in rows)
+        # A holder that grows far faster than when it was traced may be fed by another line now.
+        known = (row.holder and row.allocated_at and CLEAR_RATIO * row.traced_share >= 1 for row in rows)
+        return bool(rows) and is_all and all(known) and not any(row.is_estimate for row in rows)
 
     def has_note(self, *reasons: str) -> bool:
         return any(note.reason in reasons for note in self.notes)

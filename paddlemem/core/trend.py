@@ -150,7 +150,8 @@ def _is_cycle_read_seldom(xs: Sequence[float], ys: Sequence[float], floor: Floor
     """Once readings are too far apart to catch the troughs of a cycle, the last few can all fall on its ramps."""
     middle = bisect.bisect_left(xs, growth.start + growth.length / 2)
     cycles = [each for each in floor.cycles if growth.start - growth.length <= xs[each.trough] <= xs[middle]]
-    if len(cycles) < 2 or max(ys[middle:]) > max(ys[:middle]):
+    after_warm_up = ys[bisect.bisect_left(xs, floor.after_share(WARM_UP_SHARE)) : middle]
+    if len(cycles) < 2 or max(ys[middle:]) > max(after_warm_up, default=0):
         return False
     length, height = statistics.median(c.length for c in cycles), statistics.median(c.height for c in cycles)
     seldom = [index for index in range(middle, len(xs)) if xs[index] - xs[index - 1] > MINOR_SHARE * length]

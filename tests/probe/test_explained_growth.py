@@ -144,6 +144,21 @@ def test_a_leak_with_no_holder_that_starts_beside_a_known_one_gets_its_line(padd
     assert lines[None]["line"] == line_of("Py_IncRef", code)
 
 
+def test_a_known_holder_is_traced_again_when_another_line_feeds_it_faster(paddle_process):
+    code = SMALL_MODEL + textwrap.dedent("""
+        import time
+        def small(): return np.ones(40_000, "u1")
+        def large(): return np.ones(400_000, "u1")
+        kept = []
+        for step in range(1100):
+            train_step()
+            time.sleep(0.008)
+            item = small() if step < 400 else large()
+            kept.append(item)
+    """)
+    assert paddle_process.profile(code)["suspects"][0]["allocated_at"]["line"] == line_of("def large", code)
+
+
 def test_the_monitor_tells_the_probe_once_it_has_the_allocating_line(paddle_process):
     code = paced("""
         from paddlemem.core.run.folder import RunFolder

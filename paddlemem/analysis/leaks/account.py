@@ -26,6 +26,7 @@ from paddlemem.core.thresholds import (
     MINOR_SHARE,
     MOST_SUSPECTS,
     NEGLIGIBLE_BYTES,
+    SETTLING_BYTES,
     SUSPECT_SHARE,
 )
 from paddlemem.core.trend import Growth, fit
@@ -66,7 +67,7 @@ def account_for(shapes: Shapes, samples: Sequence[MachineSample]) -> Account:
     amount = shapes.steady_amount(growth)
     rows = [_suspect(claim, amount, shapes, growth) for claim in claims]
     left = 1 - sum(claim.share for claim in claims)
-    parts = [(kind, amount.share(share)) for kind, share in _remainders(shapes, growth, left, heap_share, bool(rows))]
+    parts = [(kind, amount.share(share)) for kind, share in _remainders(shapes, growth, left, heap_share, claims)]
     parts.append(("jump", amount.at_once(growth.jump_bytes - sum(size for _, size in early))))
     remainders = [Remainder(kind, series.process, part, series.memory) for kind, part in parts if part.grown_bytes > 0]
     bounded = [row for row in rows if row.holder and row.holder.bound]
@@ -132,8 +133,9 @@ def _shows_a_leak(held: Held | None) -> bool:
 
 
 def _remainders(
-    shapes: Shapes, growth: Growth, left: float, heap_share: float, has_rows: bool
+    shapes: Shapes, growth: Growth, left: float, heap_share: float, claims: Sequence[Claim]
 ) -> Iterator[tuple[RemainderKind, float]]:
+    has_rows = bool(claims)
     filling = min(left, _filling_share(shapes, growth, heap_share))
     yield "filling", filling
     # Overhead is only told apart under the suspects that cause it.
@@ -141,9 +143,21 @@ def _remainders(
     # Any kept block leaves free space around it. That is called fragmentation where it is nearly all of the growth.
     if heap_share < MINOR_SHARE and _is_fragmenting(shapes, growth):
         yield "fragmentation", outside
+    elif heap_share or has_rows:
+        mapped = _mapped_share(shapes, growth, outside, claims)
+        yield "overhead", outside - mapped
+        yield "outside_heap", mapped
     else:
-        yield "overhead" if heap_share or has_rows else "outside_heap", outside
+        yield "outside_heap", outside
     yield "unexplained" if has_rows or traced.was_traced(shapes, growth) else "untraced", left - filling - outside
+
+
+def _mapped_share(shapes: Shapes, growth: Growth, outside: float, claims: Sequence[Claim]) -> float:
+    """Holders that were sized in full leave free heap as their overhead. Far more than that is another leak."""
+    if not (claims and all(claim.held and not claim.held.has_unsized for claim in claims)):
+        return 0.0
+    mapped = outside - rise_during(shapes.series.free_heap, growth) / growth.grown_bytes
+    return mapped if mapped >= MINOR_SHARE and mapped * growth.grown_bytes >= SETTLING_BYTES else 0.0
 
 
 def _is_fragmenting(shapes: Shapes, growth: Growth) -> bool:
@@ -184,8 +198,9 @@ def _suspect(claim: Claim, amount: Amount, shapes: Shapes, growth: Growth) -> Su
     held = claim.held
     if held and held.holder.category == "graph" and claim.share < CLEAR_RATIO * (held.share - (held.graph_share or 0)):
         held = replace(held, holder=replace(held.holder, category="container"))  # the graphs are the lesser part
+    traced_share = sum(share for _, share in lines)
     if stack is None and claim.store_site and held and held.share >= ERROR_SHARE:
-        stack = _fed_in_any_window(claim.store_site, held, shapes, growth)
+        stack, traced_share = _fed_in_any_window(claim.store_site, held, shapes, growth)
     since_s = shapes.segment.reading_at(growth.start).at_s
     snapshots = [each for log in shapes.series.searched_logs for each in log.snapshots if each.at_s >= since_s]
     row = replace(
@@ -195,6 +210,7 @@ def _suspect(claim: Claim, amount: Amount, shapes: Shapes, growth: Growth) -> Su
         stack=stack,
         was_searched=len(snapshots) > MIN_SNAPSHOTS and not snapshots[-1].was_cut_short,
         is_estimate=claim.is_estimate,
+        traced_share=traced_share / claim.share if claim.share else 0.0,
     )
     is_in_no_variable = row.was_searched if held is None else held.holder.category == NEW_PREDICTORS.name
     if stack is not None and is_in_no_variable:
@@ -213,19 +229,25 @@ def _row(amount: Amount, shapes: Shapes, held: Held | None, store_site: StoreSit
     return replace(row, counted_at_step=held.counted_at_step, store_site=store_site)
 
 
-def _fed_in_any_window(store_site: StoreSite, held: Held, shapes: Shapes, growth: Growth) -> Stack | None:
-    """All tracing may be over within the warm-up. That cannot size a leak, but can show what feeds it."""
+def _fed_in_any_window(store_site: StoreSite, held: Held, shapes: Shapes, growth: Growth) -> tuple[Stack | None, float]:
+    """All tracing may be over within the warm-up. That cannot size a leak, but can show what feeds it.
+
+    With the stack comes its line's share of what memory would have gained in the windows, at the growth's rate.
+    """
     sizes: Counter[Stack] = Counter()
+    expected_bytes = 0.0
     for window in shapes.series.windows or ():
         found = traced.survivors_of(window, traced.old_slices(window), with_mapped=False)
         if held.holder.category == "value":  # each larger value replaces the last, so none survives for long
             found |= Counter({tuple(window.frames[i] for i in each.frames): each.peak_bytes for each in window.stacks})
         length = shapes.segment.x_at(window.end_s) - shapes.segment.x_at(window.start_s)
         least_bytes = SUSPECT_SHARE * held.share * growth.rate * length
+        expected_bytes += growth.rate * length
         sizes.update({stack: size_bytes for stack, size_bytes in found.items() if size_bytes >= least_bytes})
     lines = [(stack, frame) for stack, _ in sizes.most_common() if (frame := user_frame(stack))]
     feeding = [stack for stack, frame in lines if feeds((frame,), store_site)]
     feeding += [stack for stack, _ in lines if feeds(stack, store_site)]
     # A value like a hook's argument is made by a line that was seen to call the storing line.
     feeding += [stack for stack, frame in lines if frame in store_site.callers]
-    return next(iter(feeding), None)
+    line_bytes = sum(sizes[stack] for stack, frame in lines if feeding and frame == user_frame(feeding[0]))
+    return next(iter(feeding), None), line_bytes / max(expected_bytes, 1)

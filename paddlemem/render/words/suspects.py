@@ -33,7 +33,7 @@ _REMAINDERS = {
     ),
     "outside_heap": (
         N_("outside the heap"),
-        N_("RAM rises while the heap is level: memory that is mapped directly, or thread stacks."),
+        N_("RAM rises by more than the heap: memory that is mapped directly, or thread stacks."),
     ),
     "untraced": (
         N_("not traced"),
