@@ -154,7 +154,7 @@ def _remainders(
 
 def _mapped_share(shapes: Shapes, growth: Growth, outside: float, claims: Sequence[Claim]) -> float:
     """Holders that were sized in full leave free heap as their overhead. Far more than that is another leak."""
-    if not (claims and all(claim.held and not claim.held.has_unsized for claim in claims)):
+    if not (shapes.series.free_heap and claims and all(each.held and not each.held.has_unsized for each in claims)):
         return 0.0
     mapped = outside - rise_during(shapes.series.free_heap, growth) / growth.grown_bytes
     return mapped if mapped >= MINOR_SHARE and mapped * growth.grown_bytes >= SETTLING_BYTES else 0.0
