@@ -27,6 +27,8 @@ TooShort = Literal["stepwise", "slowing", "paused", "released", "noisy"]
 Shape = Level | TooShort | Literal["rising"]
 
 _SLOTS = 2 * MIN_POINTS
+# Readings that are less likely than this to have missed a cycle's troughs show growth.
+_LEAST_CHANCE = 0.001
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,8 @@ def _is_cycle_read_seldom(xs: Sequence[float], ys: Sequence[float], floor: Floor
     # What the floor had gained before then is no chance.
     if floor.rise(growth.start, xs[max(bisect.bisect_left(xs, xs[seldom[0] - 1] - length) - 1, 0)]) >= NEGLIGIBLE_BYTES:
         return False
-    return math.prod(max(1 - floor.rise(growth.start, xs[index]) / height, 0) for index in seldom) > 0.001
+    chance = math.prod(max(1 - floor.rise(growth.start, xs[index]) / height, 0) for index in seldom)
+    return chance > _LEAST_CHANCE
 
 
 def _wanders(xs: Sequence[float], ys: Sequence[float], floor: Floor, growth: Growth) -> bool:

@@ -52,7 +52,7 @@ class Schedule:
     def __init__(self, origin: Progress = START, traced_before_s: float = 0.0) -> None:
         self._origin, self._traced_before_s = origin, traced_before_s
         self.explained_since_s: float | None = None  # since when known holders account for the growth
-        self.are_lines_known = False  # the monitor has put all growth down to holders and their allocating lines
+        self._are_lines_known = False  # the monitor has put all growth down to holders and their allocating lines
         self._openings_s: list[float] = []
         self._opened = origin
         self._closed_s = self._last_length_s = self._traced_s = 0.0
@@ -92,7 +92,7 @@ class Schedule:
             return
         counters = self._levels, self._heap_levels
         starts_s = (levels.growing_since_s() for levels in counters)
-        self._fitted_s, self.are_lines_known = busy_s, are_lines_known()
+        self._fitted_s, self._are_lines_known = busy_s, are_lines_known()
         self._growing_since_s = next((start_s for start_s in starts_s if start_s is not None), None)
         self._has_risen = any(levels.floor_rise_bytes(self._closed_s, busy_s) >= KEPT_BYTES for levels in counters)
 
@@ -145,7 +145,7 @@ class Schedule:
 
     def _is_useful(self, now: Progress) -> bool:
         """A window that has come to lie in the run's warm-up can show only a line that the source links to a holder."""
-        if self.are_lines_known:
+        if self._are_lines_known:
             return False
         is_in_warm_up = now.busy_s >= max(self._opened.busy_s / WARM_UP_SHARE, START_UP_S)
         return (is_in_warm_up or not self._has_seen_holders) and self._is_affordable(now)
