@@ -54,6 +54,14 @@ def _adopt_descriptors(first: int, capture: Path) -> None:
         _unwinders_pipe = adopt_pipe(first)  # libunwind keeps one for good, and writes to it as it reads native frames
 
 
+def preload() -> None:
+    """Some versions import this at the first start. A fork or gevent's patching would break an import on our thread."""
+    with contextlib.suppress(ImportError):
+        from memray.reporters.module_tools import get_python_path_info
+
+        get_python_path_info()
+
+
 def silence(patches: Patches) -> None:
     """memray would print a notice among the output of any program that has greenlets."""
     if hasattr(extension := sys.modules.get("memray._memray"), "print_greenlet_warning"):

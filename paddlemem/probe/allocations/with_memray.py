@@ -22,6 +22,7 @@ class MemrayTracer:
         other_profilers.install(patches, stop_tracing, close)
         array_resize.install(patches)
         tracker.silence(patches)
+        tracker.preload()
 
     def is_other_profiler_on(self) -> bool:
         return tracker.is_another_profiler_on()
