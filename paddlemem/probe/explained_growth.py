@@ -29,7 +29,7 @@ class ExplainedGrowth:
     def __init__(self) -> None:
         self._snapshots = collections.deque[_Snapshot](maxlen=_SNAPSHOTS_KEPT)
         self._span: tuple[_Snapshot, _Snapshot] | None = None  # over which the holders and the process rose alike
-        self._since_s = 0.0
+        self._since_s = self._sped_up_s = 0.0
 
     def add(self, at_s: float, now: Progress, level_bytes: int, sizes: Iterable[HolderSize]) -> None:
         """`sizes` has those that changed, and the earlier ones of a new holder."""
@@ -52,12 +52,12 @@ class ExplainedGrowth:
             if rises > PARTS and risen >= NEGLIGIBLE_BYTES:
                 allowed_bytes = max(SUSPECT_SHARE * risen, min(MINOR_SHARE * risen, NEGLIGIBLE_BYTES))
                 if abs(risen - _gained_bytes(before, last, holders)) < allowed_bytes:
-                    self._span, self._since_s = (before, last), self._first_seen_s(holders)
+                    self._span, self._since_s = (before, last), max(self._first_seen_s(holders), self._sped_up_s)
                 if self._span or risen >= RESIDENT_NOISE_BYTES:
                     return
 
     def since_s(self, at_s: float, now: Progress, level_bytes: int) -> float | None:
-        """The busy time since which the holders have grown. None unless memory has gone on rising at their rate."""
+        """The busy time since which the holders have grown as they do. None unless memory has kept to their rate."""
         if not self._span:
             return None
         first, last = self._span
@@ -68,6 +68,8 @@ class ExplainedGrowth:
         risen = last.level_bytes - first.level_bytes
         lowest = (1 - MINOR_SHARE) * min(shares) * risen - NEGLIGIBLE_BYTES
         highest = (1 + ERROR_SHARE) * max(shares) * risen + NEGLIGIBLE_BYTES
+        if level_bytes - last.level_bytes > highest:  # another line may feed them from now on
+            self._sped_up_s = now.busy_s
         return self._since_s if lowest <= level_bytes - last.level_bytes <= highest else None
 
     def _first_seen_s(self, holders: Collection[int]) -> float:

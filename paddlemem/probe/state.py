@@ -74,7 +74,9 @@ class ProbeState:
     def pass_level_to_windows(self, reading: Reading | None) -> None:
         if self.windows and reading and reading.resident_bytes:
             level_bytes = self.in_use_bytes(reading.resident_bytes)
-            self.windows.schedule.add_level(reading.busy_s, level_bytes, reading.heap_bytes)
+            self.windows.schedule.add_level(
+                reading.busy_s, level_bytes, reading.heap_bytes, reading.address_space_bytes
+            )
 
     def level_bytes(self, resident: counters.Resident) -> int:
         """All that may have a holder: in RAM, in mapped files and on devices."""

@@ -37,6 +37,16 @@ def test_it_ends_when_memory_strays_from_the_holders_rate(level_mib):
     assert judged(ramp, ramp).since_s(13, at(13), level_mib * MIB) is None
 
 
+def test_a_holder_that_speeds_up_explains_the_growth_only_since_then():
+    growth = judged(ramp, ramp)
+    for second in range(11, 20):
+        level_bytes = (100 + 100 * (second - 10)) * MIB
+        growth.since_s(second, at(second), level_bytes)
+        growth.add(second, at(second), level_bytes, [HolderSize(second, 1, second, {"host": level_bytes}, 0, 0)])
+        growth.judge([1])
+    assert 11 <= growth.since_s(20, at(20), 1100 * MIB) <= 15
+
+
 def test_a_leak_by_the_steps_stays_explained_when_they_speed_up():
     assert judged(ramp, ramp).since_s(13, Progress(13, 1600), 160 * MIB) == 1
 
@@ -147,14 +157,23 @@ def test_a_leak_with_no_holder_that_starts_beside_a_known_one_gets_its_line(padd
 def test_a_known_holder_is_traced_again_when_another_line_feeds_it_faster(paddle_process):
     code = SMALL_MODEL + textwrap.dedent("""
         import time
+        from paddlemem.core.run.folder import RunFolder
         def small(): return np.ones(40_000, "u1")
-        def large(): return np.ones(400_000, "u1")
-        kept = []
-        for step in range(1100):
-            train_step()
-            time.sleep(0.008)
-            item = small() if step < 400 else large()
-            kept.append(item)
+        def large(): return np.ones(200_000, "u1")
+        folder, kept = RunFolder.open("run"), []
+
+        def run_until(is_over, is_fast):
+            while not is_over():
+                assert len(kept) < 4000
+                train_step()
+                time.sleep(0.01)
+                item = large() if is_fast else small()
+                kept.append(item)
+
+        run_until(lambda: folder.are_lines_known, False)
+        run_until(lambda: not folder.are_lines_known, True)
+        least = len(kept) + 400
+        run_until(lambda: folder.are_lines_known and len(kept) > least, True)
     """)
     assert paddle_process.profile(code)["suspects"][0]["allocated_at"]["line"] == line_of("def large", code)
 

@@ -1,12 +1,14 @@
 """When a memray window is worth its cost. Times are busy time."""
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from paddlemem.core.budget import EARLY_S
 from paddlemem.core.run.records import Phase
-from paddlemem.core.thresholds import START_UP_S, WARM_UP_SHARE
+from paddlemem.core.thresholds import NEGLIGIBLE_BYTES, START_UP_S, WARM_UP_SHARE
 from paddlemem.probe.allocations.levels import Levels
 from paddlemem.probe.allocations.phases import KEPT_BYTES, PhaseSuspicion
 
@@ -48,6 +50,12 @@ class Progress:
 START = Progress(0.0, 0)
 
 
+class _Sizes(NamedTuple):
+    busy_s: float = 0.0
+    heap_bytes: int = 0
+    address_space_bytes: int = 0
+
+
 class Schedule:
     def __init__(self, origin: Progress = START, traced_before_s: float = 0.0) -> None:
         self._origin, self._traced_before_s = origin, traced_before_s
@@ -57,7 +65,7 @@ class Schedule:
         self._opened = origin
         self._closed_s = self._last_length_s = self._traced_s = 0.0
         self._is_open = self._has_risen = False
-        self._heap_in_window: list[tuple[float, int]] = []  # the first and the last reading in the latest one
+        self._in_window: list[_Sizes] = []  # the first and the last reading in the latest one
         # The first misses the heap's growth where malloc's free pages are not resident, and the second all else.
         self._levels, self._heap_levels = Levels(), Levels()
         self._fitted_s = 0.0
@@ -79,9 +87,11 @@ class Schedule:
     def step_ended(self, level_bytes: int) -> None:
         self._phases.step_ended(level_bytes)
 
-    def add_level(self, busy_s: float, level_bytes: int, heap_bytes: int | None = None) -> None:
+    def add_level(
+        self, busy_s: float, level_bytes: int, heap_bytes: int | None = None, address_space_bytes: int | None = None
+    ) -> None:
         if self._is_open and heap_bytes:
-            self._heap_in_window[1:] = [(busy_s, heap_bytes)]
+            self._in_window[1:] = [_Sizes(busy_s, heap_bytes, address_space_bytes or 0)]
         self._levels.add(busy_s, level_bytes)
         if heap_bytes:
             self._heap_levels.add(busy_s, heap_bytes)
@@ -126,7 +136,7 @@ class Schedule:
     def window_opened(self, now: Progress) -> None:
         if self.needs_native_frames:
             self._wants_native_frames, self._native_after_s = False, _NATIVE_AGE_RATIO * now.busy_s
-        self._opened, self._is_open, self._heap_in_window = now, True, []
+        self._opened, self._is_open, self._in_window = now, True, []
         self._openings_s.append(now.busy_s)
 
     def window_closed(self, now: Progress) -> None:
@@ -152,19 +162,21 @@ class Schedule:
 
     @property
     def _is_level(self) -> bool:
-        length_s, rise_bytes = self._heap_change
-        return self._growing_since_s is None and length_s >= _SHORT_WINDOW_S / 2 and rise_bytes < _LEVEL_BYTES
+        """Mapped memory shows in the address space alone."""
+        change = self._change_in_window
+        has_risen = change.heap_bytes >= _LEVEL_BYTES or change.address_space_bytes >= NEGLIGIBLE_BYTES
+        return self._growing_since_s is None and change.busy_s >= _SHORT_WINDOW_S / 2 and not has_risen
 
     @property
-    def _heap_change(self) -> tuple[float, int]:
-        """For how long the heap was read in the latest window, and how much it rose."""
-        (first_s, first_bytes), (last_s, last_bytes) = ((self._heap_in_window or [(0.0, 0)])[end] for end in (0, -1))
-        return last_s - first_s, last_bytes - first_bytes
+    def _change_in_window(self) -> _Sizes:
+        """From the first reading in the latest window to the last."""
+        readings = self._in_window or [_Sizes()]
+        return _Sizes(*map(operator.sub, readings[-1], readings[0]))
 
     @property
     def _has_seen_holders(self) -> bool:
         """The latest window opened while the holders that explain the growth were growing, and saw a rise."""
-        since_s, has_risen = self.explained_since_s, self._heap_change[1] >= KEPT_BYTES
+        since_s, has_risen = self.explained_since_s, self._change_in_window.heap_bytes >= KEPT_BYTES
         return since_s is not None and has_risen and self._openings_s[-1] >= since_s
 
     def _routine_is_due(self, now: Progress) -> bool:

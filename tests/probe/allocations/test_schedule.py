@@ -71,15 +71,17 @@ def test_a_worker_is_traced_each_time_that_its_growth_doubles():
     assert (traced(MIB // 4), traced(0)) == ([8, 16, 32], [])
 
 
-def test_a_window_is_short_while_the_heap_is_level():
-    def is_full_early(bytes_per_step):
+def test_a_window_is_short_while_the_heap_and_the_address_space_are_level():
+    def is_full_early(heap_per_step=1000, mapped_per_step=0):
         schedule = Schedule()
         schedule.window_opened(Progress(0.1, 3))
         for step in range(4, 13):
-            schedule.add_level(step / 30, 100 * MIB, heap_bytes=50 * MIB + step * bytes_per_step)
+            schedule.add_level(step / 30, 100 * MIB, 50 * MIB + step * heap_per_step, 90 * MIB + step * mapped_per_step)
         return schedule.is_window_full(Progress(0.4, 12), needs_steps=True)
 
-    assert (is_full_early(1000), is_full_early(MIB // 4)) == (True, False)
+    assert is_full_early()
+    assert not is_full_early(heap_per_step=MIB // 4)
+    assert not is_full_early(mapped_per_step=MIB)
 
 
 def test_only_the_first_window_makes_way_for_a_search_and_only_once_it_has_seen_steps():
