@@ -148,7 +148,8 @@ class GrowthTracker:
         """Reads the code, which is slow, so it comes after the heap snapshot has been dropped."""
         reader, holders = CodeReader(code), dict[int, Holder]()
         for number, info in changes.infos.items():
-            storing = reader.storing(replace(info, site=loader_site) if info.kind == "loader" else info)
+            is_loader = info.kind in ("loader", "finished_loader")
+            storing = reader.storing(replace(info, site=loader_site) if is_loader else info)
             key = next((key for key, each in self._followed.items() if each.number == number), None)
             if key and self._followed[key].is_guessed and not storing.store_sites:
                 del self._followed[key]

@@ -17,7 +17,7 @@ from paddlemem.heap.watch.route import Route, route_to
 _NAMED = ("global", "local", "attribute", "inside")
 _MOST_NUMBERS = 300
 # These roots are named after a function, which is not itself the holder.
-_ROOT_LABELS = {"thread": "Thread", "callback": "callback"}
+_ROOT_LABELS = {"thread": "Thread", "finished_loader": "Thread", "callback": "callback"}
 
 
 @dataclass(frozen=True)

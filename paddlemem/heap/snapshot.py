@@ -141,10 +141,16 @@ class HeapSnapshot:
             if attributes.get("_ident") in self.walk.thread_frames and self.walk.thread_frames[attributes["_ident"]]:
                 name, module = _job_of(thread, self.walk.facts(thread))
                 if not module.startswith(("paddlemem", "IPython", "ipykernel", "debugpy", "_pydev")):
-                    root = self.walk.root(Step("title", name), Scope(kind="thread"))
+                    kind = "finished_loader" if self._is_of_a_finished_loader(attributes) else "thread"
+                    root = self.walk.root(Step("title", name), Scope(kind=kind))
                     root.items += 1
                     self.walk.put(root, thread)
         self.walk.run()
+
+    def _is_of_a_finished_loader(self, thread_attributes: dict[str, object]) -> bool:
+        target = thread_attributes.get("_target")
+        owner = target.__self__ if type(target) is MethodType else None
+        return self.walk.facts(owner).family == "loader" and instance_dict(owner).get("_shutdown") is True
 
     def _tasks(self, tasks: list[Task]) -> None:
         """Only the event loop may refer to a task that never ends."""

@@ -108,7 +108,7 @@ class Walk:
         return objects
 
     def root(self, step: Step, scope: Scope) -> Node:
-        key = (0, step, scope.prefix + scope.function)
+        key = (0, step, scope.prefix + scope.function + scope.kind)
         if key not in self._by_step:
             self._by_step[key] = Node(None, step, scope)
             self.nodes.append(self._by_step[key])

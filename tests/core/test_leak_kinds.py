@@ -20,6 +20,7 @@ def contents(items=100, size_bytes=100 * MIB, family="list", name="kept", parent
         (contents(items=0, graph=1), "graph"),
         (contents(graph=100, exception=100), "exception"),
         (contents(thread=100, loader=100), "loader"),
+        (contents(thread=100, loader=100, root="finished_loader"), "finished_loader"),
         (contents(graph=100, root="output"), "output"),
         (contents(name="_forward_post_hooks", parent_family="layer"), "hook"),
         (contents(name="my_hooks", parent_family="other"), "container"),

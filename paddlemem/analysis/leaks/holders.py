@@ -158,8 +158,11 @@ def _series(shapes: Shapes, log: ProcessLog, number: int) -> HolderSeries | None
     # No snapshots are taken while nothing grows, but the count at the end shows a holder that has not changed since.
     if by_x and recorded[-1].at_s <= times_s[-1] and _is_counted_after(log, segment.readings[-1].at_s):
         by_x[segment.xs[-1]] = recorded[-1]
-    # The memory's cycle in progress is left out of its floor, and so of its holders.
-    xs = [x for x in by_x if x <= shapes.trend.floor.xs[-1]]
+    # The memory's cycle in progress is left out of its floor, and so of the holders that have bytes in it.
+    has_bytes = any(bytes_in(size, shapes.series.place) for size in by_x.values())
+    xs = [
+        x for index, x in enumerate(by_x) if x <= shapes.trend.floor.xs[-1] or (index < MIN_SNAPSHOTS and not has_bytes)
+    ]
     if len(xs) < MIN_SNAPSHOTS:
         return None
     sizes = [by_x[x] for x in xs]

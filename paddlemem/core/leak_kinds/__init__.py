@@ -25,6 +25,7 @@ _SPECIFIC = (
     notebooks.TRACEBACK,
     caches.ONEDNN,
     hooks.HOOK,
+    loaders.FINISHED_LOADER,
     loaders.LOADER,
     threads.THREAD,
     figures.FIGURE,

@@ -15,6 +15,18 @@ LOADER = LeakKind(
     is_surprising=True,
 )
 
+# Its thread waits for one more batch until the loader's `timeout`, which is five seconds by default.
+FINISHED_LOADER = LeakKind(
+    name="finished_loader",
+    advice=N_(
+        "The thread of a finished loader loop keeps a batch until the DataLoader's timeout. "
+        "Lower timeout, or set persistent_workers=True."
+    ),
+    contents=N_("{count} finished DataLoader iterators"),
+    matches=lambda found: found.root == "finished_loader",
+    library="paddle/",
+)
+
 SHM = LeakKind(
     name="shm",
     advice=N_("Its items live in /dev/shm, as batches from workers do. Keep a copy of what you need instead."),

@@ -6,7 +6,8 @@ from paddlemem.heap.tree import Node, Step, total_bytes
 
 # Nothing that a line changes can be read for these, or their line is already known. Compiling, which is what makes a
 # retrace, runs a million lines.
-_NOT_WATCHED = {"cycle", "copy_on_write", "allocator", "onednn", "output", "traceback", "loader", "program", "retrace"}
+_NOT_WATCHED = {"cycle", "copy_on_write", "allocator", "onednn", "output", "traceback", "program", "retrace"}
+_NOT_WATCHED |= {"loader", "finished_loader"}
 
 
 @dataclass(frozen=True)
