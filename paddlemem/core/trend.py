@@ -172,7 +172,7 @@ def _wanders(xs: Sequence[float], ys: Sequence[float], floor: Floor, growth: Gro
     has_each_step = statistics.median(after - before for before, after in itertools.pairwise(xs)) == 1
     if floor.cycles and not has_each_step and risen < CLEAR_RATIO * floor.noise:
         return True  # the readings may just have missed the troughs by more and more
-    if _only_troughs_rose(xs, ys, growth):
+    if _only_troughs_rose(xs, ys, growth) or _one_trough_rose(xs, floor, growth):
         return True
     width = max((xs[-1] - xs[0]) / MIN_POINTS, (1 + MINOR_SHARE) * floor.period)
     blocks = itertools.groupby(zip(xs, ys, strict=True), lambda point: (point[0] - xs[0]) // width)
@@ -190,6 +190,15 @@ def _only_troughs_rose(xs: Sequence[float], ys: Sequence[float], growth: Growth)
         return False
     moved = statistics.median(ys[middle:end]) - statistics.median(ys[start:middle])
     return abs(moved) < MINOR_SHARE * growth.rate * growth.length / 2
+
+
+def _one_trough_rose(xs: Sequence[float], floor: Floor, growth: Growth) -> bool:
+    """One of several cycles gave back most of what it took, but not all, as a collection of young garbage does."""
+    cycles = [cycle for cycle in floor.cycles if xs[cycle.trough] <= growth.end]
+    if len(cycles) <= PARTS:
+        return False
+    risen, in_last = floor.rise(growth.start, growth.end), floor.rise(xs[cycles[-2].trough], xs[cycles[-1].trough])
+    return risen - in_last < ERROR_SHARE * risen and risen < cycles[-1].height
 
 
 def _released(xs: Sequence[float], ys: Sequence[float], floor: Floor, negligible: float) -> Trend | None:

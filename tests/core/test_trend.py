@@ -167,3 +167,18 @@ def thinning_sawtooth(seed, leak_mib):
 def test_sparse_readings_that_fall_on_the_ramps_of_a_cycle_are_seldom_growth_and_hide_none():
     assert sum(thinning_sawtooth(seed, leak_mib=0).growth is not None for seed in range(100)) <= 8
     assert sum(thinning_sawtooth(seed, leak_mib=20).growth is not None for seed in range(100)) >= 98
+
+
+def uneven_cycles(kept_mib):
+    """Batches that wait for the collector, which comes at uneven times. `kept_mib` is what each cycle leaves."""
+    ys, level = [], 0
+    for length, kept in zip((40, 25, 35, 60, 65, 40, 40, 90), kept_mib, strict=True):
+        ys += [level + step * MIB // 5 for step in range(length)]
+        level += kept * MIB
+    ys += [level + step * MIB // 5 for step in range(50)]
+    return fit(range(len(ys)), ys)
+
+
+def test_one_cycle_that_ends_higher_is_no_growth_yet_but_several_are():
+    assert uneven_cycles([0] * 7 + [5]).shape == "noisy"
+    assert uneven_cycles([0, 0, 0, 2, 2, 2, 2, 2]).shape == "rising"
