@@ -19,7 +19,7 @@ class MonitorProcess:
     _latest: ClassVar["MonitorProcess | None"] = None
 
     def __init__(self, folder: RunFolder, root_pid: int | None) -> None:
-        """Returns after its first sample. A root that is yet to be started is named to `follow`."""
+        """`wait_for_first_sample` must follow. A root that is yet to be started is named to `follow`."""
         self._folder, self._pids, self._is_done = folder, (os.getpid(), root_pid), False
         self._child: subprocess.Popen[bytes]
         self._detached = ""  # its name, if it has left this process's children
@@ -27,8 +27,17 @@ class MonitorProcess:
         if latest and self._takes_over(latest):
             self._child, self._detached = latest._child, latest._detached
         else:
-            self._spawn(root_pid)
-        if self._detached and folder.manifest.kernel:
+            self._child = spawn("paddlemem.monitor.loop", folder, os.getpid(), root_pid or "")
+            if root_pid and self._child.stdin:
+                self._child.stdin.close()
+
+    def wait_for_first_sample(self) -> None:
+        if self._child.stdout and not self._child.stdout.closed:
+            with self._child.stdout as ready:
+                self._detached = ready.read().decode().partition("detached ")[2].strip()
+            if self._detached:
+                self._child.wait()
+        if self._detached and self._folder.manifest.kernel:
             MonitorProcess._latest = self
 
     def _takes_over(self, latest: "MonitorProcess") -> bool:
@@ -41,16 +50,6 @@ class MonitorProcess:
             if not has_taken:  # or it might yet, beside a new one
                 latest.kill()
         return has_taken
-
-    def _spawn(self, root_pid: int | None) -> None:
-        self._child = child = spawn("paddlemem.monitor.loop", self._folder, os.getpid(), root_pid or "")
-        if root_pid and child.stdin:
-            child.stdin.close()
-        if child.stdout:
-            with child.stdout as ready:
-                self._detached = ready.read().decode().partition("detached ")[2].strip()
-        if self._detached:
-            child.wait()
 
     @property
     def pid(self) -> int:

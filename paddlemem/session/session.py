@@ -68,8 +68,11 @@ class Session:
 
     def start_monitoring(self, root_pid: int | None) -> None:
         """Returns once the machine has been looked at. A root that is yet to be started is named to `follow`."""
-        ErrorBoundary("sampling", self.note).run(self._start_monitor, root_pid)
-        self._view.start()
+        boundary = ErrorBoundary("sampling", self.note)
+        monitor = boundary.run(MonitorProcess, self.folder, root_pid)
+        self._view.start()  # its imports take about as long as the monitor's
+        if monitor:
+            boundary.run(self._adopt, monitor)
 
     def follow(self, root_pid: int) -> None:
         if self._monitor:
@@ -112,13 +115,14 @@ class Session:
                 self._view.tell_fault("writing_failed", "")
             self._view.show_result(lambda: cell_output_of(self.profile))
 
-    def _start_monitor(self, root_pid: int | None) -> None:
-        self._monitor = MonitorProcess(self.folder, root_pid)
+    def _adopt(self, monitor: MonitorProcess) -> None:
+        monitor.wait_for_first_sample()
+        self._monitor = monitor
 
     def _wait_for_report(self) -> None:
         if self._wait_for_monitor() and self.folder.scratch.exists():
             self.note("watcher_died", "")
-            self._start_monitor(os.getpid())
+            self._adopt(MonitorProcess(self.folder, os.getpid()))
             self._wait_for_monitor()
 
     def _wait_for_monitor(self) -> bool:
