@@ -21,6 +21,10 @@ class TimeShare:
         """The time from the start of work that took `cost_s` to the next."""
         return cost_s / (self.early if age_s < EARLY_S else self.steady)
 
+    def nearest_rest_s(self, cost_s: float, wanted_s: float) -> float:
+        """As near to `wanted_s` as leaves the work a share between the two."""
+        return min(max(wanted_s, cost_s / self.early), cost_s / self.steady)
+
 
 @dataclass(frozen=True)
 class Poll:

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 _POLL = Poll(0.05, 0.25)
 _VIEW_INTERVAL_S = 0.8
-_VIEW_TIME_SHARE = TimeShare(0.05, 0.008)
+_VIEW_TIME_SHARE = TimeShare(0.05, 0.004)
+_VIEW_GAP = 1 / 10  # of the time since the verdict changed
 # A large job's view is not put off for longer than this, unless it would take even more than this share.
 _STALE_VIEW_S, _STALE_VIEW_SHARE = 10.0, 0.15
 # A driver that is not kept loaded takes seconds to start. The run does not wait longer than this for it.
@@ -96,7 +97,7 @@ class Monitor:
         self._sampler = MachineSampler(folder, self._journal, self._tree, limit, self._record_exits)
         self._sampling_boundary = ErrorBoundary("sampling", self._note)
         self._local_journals, self._next_view_s = LocalJournals(folder), 0.0
-        self._verdict, self._verdict_since_s = "", 0.0
+        self._verdict, self._verdict_since_s, self._were_lines_known = "", 0.0, False
 
     def start(self) -> None:
         """Samples before any slow import, since the run waits for that sample."""
@@ -168,7 +169,7 @@ class Monitor:
         boundary.run(self._write_view_unless_refused, run)
         cost_s = time.thread_time() - started if self._next_view_s else 0.0  # the first has the imports
         # After a new verdict, the next may be seconds away, as at the start of a run.
-        rest_s = _VIEW_TIME_SHARE.rest_s(cost_s, age_s - self._verdict_since_s)
+        rest_s = _VIEW_TIME_SHARE.nearest_rest_s(cost_s, _VIEW_GAP * (age_s - self._verdict_since_s))
         rest_s = min(rest_s, max(_STALE_VIEW_S, cost_s / _STALE_VIEW_SHARE))
         self._next_view_s = age_s + max(_VIEW_INTERVAL_S if boundary.is_on else _STALE_VIEW_S, rest_s)
 
@@ -191,7 +192,9 @@ class Monitor:
         findings = self._views.write_view(run)
         if findings.verdict != self._verdict:
             self._verdict, self._verdict_since_s = findings.verdict, self._folder.now_s()
-        self._folder.set_lines_known(findings.are_lines_known)
+        # One analysis alone may leave a few MiB unexplained by chance, which is not worth a memray window.
+        self._folder.set_lines_known(findings.are_lines_known or self._were_lines_known)
+        self._were_lines_known = findings.are_lines_known
         capacities = (device.capacity_bytes for device in findings.devices)
         self._sampler.device_capacity_bytes = min(filter(None, capacities), default=None)
 

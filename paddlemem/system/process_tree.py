@@ -18,14 +18,8 @@ from paddlemem.core import proc
 from paddlemem.core.budget import TimeShare
 from paddlemem.core.run.records import GroupMemory, Role
 from paddlemem.core.shared_memory import NamelessSharedMemory
+from paddlemem.system.pss_schedule import PssSchedule
 
-# Reading PSS stalls its target for about 12 ms a GB.
-_PSS_TIME_SHARE = TimeShare(0.02, 0.003)
-# Workers that start or end shift every share, which is worth a fresh reading sooner.
-_PSS_TIME_SHARE_ON_CHANGE = TimeShare(0.2, 0.008)
-# Only these readings show the pages that workers copy, and a short run needs enough of them too.
-_EARLY_S = 20.0
-_EARLY_GAP = 1 / 20  # of the time since the first worker came
 # Listing mappings is cheaper, and a short run needs several readings if /dev/shm is in use.
 _SHM_TIME_SHARE = TimeShare(0.05, 0.002)
 # A process that was only forked may still turn into another program.
@@ -122,11 +116,9 @@ class TreeSampler:
         self._run_path = str(run_path)
         self._members: dict[psutil.Process, _Member] = {}
         self._machine_pids: list[int] = []
-        self._exact_at: float | None = None
-        self._exact_cost_s = 0.0
-        self._workers_since: float | None = None
         self._shares_shifted = False
         self._started = self._now_s()
+        self._pss_schedule = PssSchedule(self._started)
         self.separate_pids: frozenset[int] = frozenset()  # ranks and a server's workers, which are no loader's
         self.spikes: list[Spike] = []  # before the last sample
         self._shm_listing: _ShmListing | None = None
@@ -144,7 +136,8 @@ class TreeSampler:
         )
         self._outside = {process: member for process, member in (self._outside | left).items() if _is_alive(process)}
         self._shares_shifted |= self._members.keys() != previous.keys()
-        if self._exact_at is None or now - self._exact_at >= self._exact_gap_s(now):
+        has_workers = any(member.role == "worker" for member in self._members.values())
+        if self._pss_schedule.is_due(now, has_workers, self._shares_shifted):
             self._read_exactly()
         rows: dict[tuple[Role, int], list[tuple[int, int, int, int, int]]] = defaultdict(list)
         self.spikes = []
@@ -242,16 +235,6 @@ class TreeSampler:
             return "worker", parent.pid
         return "child", process.pid
 
-    def _exact_gap_s(self, now: float) -> float:
-        age_s = now - self._started
-        shortest_s = _PSS_TIME_SHARE_ON_CHANGE.rest_s(self._exact_cost_s, age_s)
-        usual_s = _PSS_TIME_SHARE.rest_s(self._exact_cost_s, age_s)
-        if has_workers := any(member.role == "worker" for member in self._members.values()):
-            self._workers_since = self._workers_since or now
-        if self._shares_shifted or (has_workers and age_s < _EARLY_S):
-            return min(max(_EARLY_GAP * (now - (self._workers_since or now)), shortest_s), usual_s)
-        return usual_s
-
     def _read_exactly(self) -> None:
         """Shares add up only if no worker began or ended meanwhile. Otherwise the earlier ones are the better."""
         started, living, exact = time.thread_time(), set(filter(_is_alive, self._members)), {}
@@ -263,7 +246,8 @@ class TreeSampler:
         if had_copy or any(map(_is_alive, self._copies)):
             return  # it shared every page of its parent, for a moment
         has_lost_worker = any(self._members[p].role == "worker" and not (_is_alive(p) and p in exact) for p in living)
-        self._shares_shifted = self._exact_at is not None and (has_lost_worker or any(map(self._is_worker, newcomers)))
+        has_shifted = has_lost_worker or any(map(self._is_worker, newcomers))
+        self._shares_shifted = has_shifted and self._pss_schedule.has_read
         for process, (pss, private, anonymous) in exact.items():
             member = self._members[process]
             member.is_unread = False
@@ -272,7 +256,8 @@ class TreeSampler:
             elif member.role == "worker":  # its own pages are no share, and workers that pile up never stop coming
                 member.pss_offset_bytes += private - anonymous - member.private_offset_bytes
                 member.private_offset_bytes = private - anonymous
-        self._exact_at, self._exact_cost_s = self._now_s(), time.thread_time() - started
+        offsets = {p.pid: (m.pss_offset_bytes, m.private_offset_bytes) for p, m in self._members.items()}
+        self._pss_schedule.read(self._now_s(), time.thread_time() - started, offsets)
 
     def _is_worker(self, process: psutil.Process) -> bool:
         with contextlib.suppress(psutil.Error):

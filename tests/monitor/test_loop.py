@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from paddlemem.core.budget import EARLY_S
 from paddlemem.core.run.crash_files import read_back
 from paddlemem.core.run.limits import Limits
 from paddlemem.monitor.loop import Monitor
@@ -30,8 +29,10 @@ def test_the_growth_of_a_watched_worker_is_forecast(monitored):
     assert live["forecast"]["earliest_s"] < (1024 * MIB - live["peak_bytes"]) / (4 * MIB) < live["forecast"]["latest_s"]
 
 
-@pytest.mark.parametrize(("cost_s", "early_s", "steady_s"), [(0.001, 0.8, 0.8), (0.04, 0.8, 5), (0.3, 6, 10)])
-def test_a_costly_view_is_updated_less_often_after_45_seconds(monitored, monkeypatch, cost_s, early_s, steady_s):
+@pytest.mark.parametrize(("cost_s", "early_s", "steady_s"), [(0.001, 0.8, 0.8), (0.02, 0.8, 5), (0.3, 6, 10)])
+def test_a_costly_view_is_updated_less_often_as_the_verdict_gets_older(
+    monitored, monkeypatch, cost_s, early_s, steady_s
+):
     times_s = []
 
     def write_view(monitor, _run):
@@ -39,7 +40,7 @@ def test_a_costly_view_is_updated_less_often_after_45_seconds(monitored, monkeyp
 
     monkeypatch.setattr(Monitor, "_write_view", write_view)
     monkeypatch.setattr("time.thread_time", lambda: cost_s * len(times_s))
-    monitored().clock.advance(EARLY_S + 25)
+    monitored().clock.advance(130)
     assert (times_s[2] - times_s[1], times_s[-1] - times_s[-2]) == pytest.approx((early_s, steady_s), abs=0.26)
 
 

@@ -161,15 +161,3 @@ def test_mappings_are_listed_again_soon_only_if_shared_memory_is_in_use(monkeypa
         assert tree.shm_bytes() == seen_mib * MIB
         clock.advance(60)
         assert tree.shm_bytes() == 8 * MIB
-
-
-def test_exact_readings_of_workers_thin_out_from_when_they_came():
-    with started(sys.executable, write_script(FAMILY), stdin=-1) as root:
-        for _ in range(3):
-            root.stdout.readline()
-        clock = ManualClock()
-        tree = TreeSampler(ProcessHandle(root.pid), Path("run"), clock.now_s)
-        clock.advance(8)
-        tree.sample()
-        tree._exact_cost_s = 0.02
-        assert [tree._exact_gap_s(now_s) for now_s in (8, 9, 18, 30)] == pytest.approx([0.1, 0.1, 0.5, 1])

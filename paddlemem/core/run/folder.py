@@ -155,7 +155,7 @@ class RunFolder:
 
     @property
     def are_lines_known(self) -> bool:
-        """Whether the monitor's latest analysis has a holder and an allocating line for all growth."""
+        """Whether one of the monitor's last two analyses has a holder and an allocating line for all growth."""
         return files.exists(self.local / _LINES_KNOWN)
 
     def set_lines_known(self, are_known: bool) -> None:

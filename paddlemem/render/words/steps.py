@@ -113,7 +113,7 @@ def _largest(peak: StepPeak, say: Translator) -> list[Table]:
     layers, ops, lines = Counter[str](), Counter[str](), Counter[tuple[str, str]]()
     for layer, _, size in peak.layers:
         layers[layer or ""] += size
-    for op in peak.ops:
+    for op in (op for op in peak.ops if op.at_peak_bytes):
         ops[op_name(op, say)] += op.at_peak_bytes
         lines[op_line(op), (op.line and op.line.source) or ""] += op.at_peak_bytes
     del layers[""], lines["", ""]
