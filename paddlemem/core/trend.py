@@ -197,8 +197,11 @@ def _one_trough_rose(xs: Sequence[float], floor: Floor, growth: Growth) -> bool:
     cycles = [cycle for cycle in floor.cycles if xs[cycle.trough] <= growth.end]
     if len(cycles) <= PARTS:
         return False
-    risen, in_last = floor.rise(growth.start, growth.end), floor.rise(xs[cycles[-2].trough], xs[cycles[-1].trough])
-    return risen - in_last < ERROR_SHARE * risen and risen < cycles[-1].height
+    *earlier, (start, end) = itertools.pairwise(xs[cycle.trough] for cycle in cycles)
+    if end - start > CLEAR_RATIO * max(after - before for before, after in earlier):
+        return False  # it is no part of the same repetition, and a ramp may lie between them
+    risen = floor.rise(growth.start, growth.end)
+    return risen - floor.rise(start, end) < ERROR_SHARE * risen and risen < cycles[-1].height
 
 
 def _released(xs: Sequence[float], ys: Sequence[float], floor: Floor, negligible: float) -> Trend | None:

@@ -41,6 +41,7 @@ class HolderInfo:
     container: str
     content: str
     bound: int | None
+    lifetime_s: float | None
     site: RawFrame | None
     names: tuple[Name, ...]
     words: tuple[str, ...]  # all names along the path
@@ -54,9 +55,8 @@ class HolderInfo:
     def record(self, number: int, code: UserCode) -> Holder:
         """With no store site yet."""
         computed = computed_among(self.given_names, (*self.files, *self.class_files), code)
-        return Holder(
-            number, self.path, self.function, self.kind, self.container, self.content, self.bound, False, (), computed
-        )
+        names = self.path, self.function, self.kind, self.container, self.content
+        return Holder(number, *names, self.bound, False, (), computed, self.lifetime_s)
 
 
 def holder_info(node: Node, snapshot: HeapSnapshot, kind: str | None = None) -> HolderInfo:
@@ -78,6 +78,7 @@ def holder_info(node: Node, snapshot: HeapSnapshot, kind: str | None = None) -> 
         container=node.facts.name if node.facts and not (node.step.how == "title" and node.scope.kind) else "",
         content=content.facts.name if content and content.facts else "",
         bound=node.bound,
+        lifetime_s=node.lifetime_s,
         site=node.site or (content.site if content and kind == "program" else None),
         names=tuple(names),
         words=tuple(each.step.name for each in lineage if each.step.name),

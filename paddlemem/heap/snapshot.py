@@ -141,16 +141,21 @@ class HeapSnapshot:
             if attributes.get("_ident") in self.walk.thread_frames and self.walk.thread_frames[attributes["_ident"]]:
                 name, module = _job_of(thread, self.walk.facts(thread))
                 if not module.startswith(("paddlemem", "IPython", "ipykernel", "debugpy", "_pydev")):
-                    kind = "finished_loader" if self._is_of_a_finished_loader(attributes) else "thread"
+                    lifetime_s = self._finished_loaders_timeout_s(attributes)
+                    kind = "finished_loader" if lifetime_s else "thread"
                     root = self.walk.root(Step("title", name), Scope(kind=kind))
+                    root.lifetime_s = lifetime_s and max(lifetime_s, root.lifetime_s or 0)
                     root.items += 1
                     self.walk.put(root, thread)
         self.walk.run()
 
-    def _is_of_a_finished_loader(self, thread_attributes: dict[str, object]) -> bool:
+    def _finished_loaders_timeout_s(self, thread_attributes: dict[str, object]) -> float | None:
+        """If the thread is that of a DataLoader iterator which has shut down, it waits this long at most."""
         target = thread_attributes.get("_target")
         owner = target.__self__ if type(target) is MethodType else None
-        return self.walk.facts(owner).family == "loader" and instance_dict(owner).get("_shutdown") is True
+        state = instance_dict(owner) if self.walk.facts(owner).family == "loader" else {}
+        timeout_s = state.get("_timeout")
+        return timeout_s if state.get("_shutdown") is True and type(timeout_s) in (int, float) else None
 
     def _tasks(self, tasks: list[Task]) -> None:
         """Only the event loop may refer to a task that never ends."""

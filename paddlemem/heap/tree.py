@@ -65,6 +65,7 @@ class Node:
         self.example: Any = None
         self.owner: Any = None  # the first object in which this step was found
         self.bound: int | None = None
+        self.lifetime_s: float | None = None
         self.site: RawFrame | None = None
         self.aliases: tuple[tuple[Step, Scope, Any], ...] = ()
 

@@ -57,7 +57,10 @@ class ExplainedGrowth:
                     return
 
     def since_s(self, at_s: float, now: Progress, level_bytes: int) -> float | None:
-        """The busy time since which the holders have grown as they do. None unless memory has kept to their rate."""
+        """The busy time since which the holders have grown as they do. None unless memory has kept to their rate.
+
+        A faster rise is remembered, since another line may feed them from then on.
+        """
         if not self._span:
             return None
         first, last = self._span
@@ -68,7 +71,7 @@ class ExplainedGrowth:
         risen = last.level_bytes - first.level_bytes
         lowest = (1 - MINOR_SHARE) * min(shares) * risen - NEGLIGIBLE_BYTES
         highest = (1 + ERROR_SHARE) * max(shares) * risen + NEGLIGIBLE_BYTES
-        if level_bytes - last.level_bytes > highest:  # another line may feed them from now on
+        if level_bytes - last.level_bytes > highest:
             self._sped_up_s = now.busy_s
         return self._since_s if lowest <= level_bytes - last.level_bytes <= highest else None
 

@@ -70,9 +70,11 @@ class Session:
         """Returns once the machine has been looked at. A root that is yet to be started is named to `follow`."""
         boundary = ErrorBoundary("sampling", self.note)
         monitor = boundary.run(MonitorProcess, self.folder, root_pid)
-        self._view.start()  # its imports take about as long as the monitor's
-        if monitor:
-            boundary.run(self._adopt, monitor)
+        try:
+            self._view.start()  # its imports take about as long as the monitor's
+        finally:
+            if monitor:
+                boundary.run(self._adopt, monitor)
 
     def follow(self, root_pid: int) -> None:
         if self._monitor:

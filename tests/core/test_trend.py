@@ -182,3 +182,10 @@ def uneven_cycles(kept_mib):
 def test_one_cycle_that_ends_higher_is_no_growth_yet_but_several_are():
     assert uneven_cycles([0] * 7 + [5]).shape == "noisy"
     assert uneven_cycles([0, 0, 0, 2, 2, 2, 2, 2]).shape == "rising"
+
+
+def test_a_ramp_between_early_cycles_and_a_late_spike_rises():
+    spikes = {step: 30 for step in range(4, 36) if step % 7 >= 4} | dict.fromkeys(range(385, 392), 100)
+    ys = [step * MIB // 16 + spikes.get(step, 0) * MIB for step in range(400)]
+    found = fit(range(400), ys)
+    assert (len(found.floor.cycles), found.shape) == (6, "rising")

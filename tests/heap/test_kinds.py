@@ -96,20 +96,20 @@ SHORT_EPOCHS = """
     class Blocks(paddle.io.Dataset):
         def __len__(self): return 80
         def __getitem__(self, index): return np.ones(2**17, "float32")
-    loader = paddle.io.DataLoader(Blocks(), batch_size=4, num_workers=1, timeout=120)
+    loader = paddle.io.DataLoader(Blocks(), batch_size=4, num_workers=1, timeout={timeout_s})
     for epoch in range({epochs}):
         for batch in loader:  # keeps
-            paced_step(); time.sleep({pause_s}); gc.collect(1)
+            paced_step(); time.sleep(0.01); gc.collect(1)
 """
 
 
 def test_the_threads_of_finished_loader_loops_are_no_leak_while_they_may_yet_time_out(paddle_process):
-    found = paddle_process.profile(paced(SHORT_EPOCHS.format(epochs=8, pause_s=0.005)))
+    found = paddle_process.profile(paced(SHORT_EPOCHS.format(epochs=8, timeout_s=10)))
     assert (found["verdict"], found["suspects"]) == ("stable", [])
 
 
 def test_they_are_named_if_a_long_timeout_lets_them_pile_up(paddle_process):
-    code = paced(SHORT_EPOCHS.format(epochs=16, pause_s=0.03))
+    code = paced(SHORT_EPOCHS.format(epochs=14, timeout_s=3600))
     rows = [(row["kind"], row["kept_at"]["line"]) for row in paddle_process.profile(code)["suspects"]]
     assert rows[0] == ("finished_loader", line_of("# keeps", code))
 

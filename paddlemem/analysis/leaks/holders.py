@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -18,6 +19,7 @@ from paddlemem.core.thresholds import (
     NEGLIGIBLE_BYTES,
     PARTS,
     SMALLEST_HOLDER_RISE_BYTES,
+    START_UP_S,
 )
 from paddlemem.core.trend import Growth, fit
 
@@ -158,7 +160,8 @@ def _series(shapes: Shapes, log: ProcessLog, number: int) -> HolderSeries | None
     # No snapshots are taken while nothing grows, but the count at the end shows a holder that has not changed since.
     if by_x and recorded[-1].at_s <= times_s[-1] and _is_counted_after(log, segment.readings[-1].at_s):
         by_x[segment.xs[-1]] = recorded[-1]
-    # The memory's cycle in progress is left out of its floor, and so of the holders that have bytes in it.
+    # The memory's cycle in progress is left out of its floor, and so of its holders. One with no bytes in this
+    # memory cannot show that cycle, and keeps the few heap snapshots that it needs.
     has_bytes = any(bytes_in(size, shapes.series.place) for size in by_x.values())
     xs = [
         x for index, x in enumerate(by_x) if x <= shapes.trend.floor.xs[-1] or (index < MIN_SNAPSHOTS and not has_bytes)
@@ -169,6 +172,7 @@ def _series(shapes: Shapes, log: ProcessLog, number: int) -> HolderSeries | None
     # A compiler's local is another program each time, caught at a different stage of being built.
     if holder.category == "program" and holder.function and len({size.identity for size in sizes if size.items}) > 1:
         return None
+    holder = _bounded_by_lifetime(holder, recorded)
     if holder.bound and sizes[-1].items > (1 + ERROR_SHARE) * holder.bound + 1:
         holder = replace(holder, bound=None, is_emptied=False)
     in_place = [bytes_in(size, shapes.series.place) for size in sizes]
@@ -181,6 +185,15 @@ def _series(shapes: Shapes, log: ProcessLog, number: int) -> HolderSeries | None
     rises = (after > before for before, after in itertools.pairwise(lowest_from_here(count)))
     rose_at = list(itertools.compress(xs[1:], rises))
     return HolderSeries(log, holder, xs, sizes, lowest_from_here(in_place), count, rose_at)
+
+
+def _bounded_by_lifetime(holder: Holder, sizes: Sequence[HolderSize]) -> Holder:
+    """It levels off at as many items as come in one lifetime. Over a long one, that may be more than fits."""
+    first, fullest = sizes[0], max(sizes, key=lambda size: size.items)
+    if not holder.lifetime_s or holder.lifetime_s > START_UP_S or fullest is first:
+        return holder
+    per_s = (fullest.items - first.items) / (fullest.at_s - first.at_s)
+    return replace(holder, bound=max(math.ceil(per_s * holder.lifetime_s), fullest.items))
 
 
 def _is_counted_after(log: ProcessLog, at_s: float) -> bool:

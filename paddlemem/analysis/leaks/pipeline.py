@@ -31,9 +31,9 @@ class Judgement:
 
     @property
     def severity(self) -> tuple[int, bool, bool]:
-        """That a watch was short is the last thing to say, and that the pool grows the first of a stable run."""
+        """That a watch was short is the last thing to say, and that something rises the first of a stable run."""
         reason = self.outcome.reason
-        return SEVERITY.index(self.outcome.verdict), reason == "short_watch", reason != "caching"
+        return SEVERITY.index(self.outcome.verdict), reason == "short_watch", reason not in ("caching", "bounded")
 
 
 def judge(run: Run) -> list[Judgement]:
@@ -65,7 +65,7 @@ def outcome_of_run(
         return Outcome("inconclusive", "few_steps", Needs(steps=MIN_STEPS - steps))
     if not (worst and leader and own):
         return Outcome("inconclusive", "too_short", Needs(seconds=max(MIN_BUSY_S - busy_s, 1), steps=MIN_STEPS))
-    was_level = worst.reason != "caching" and not any(each.shapes.trend.growth for each in own)
+    was_level = worst.reason not in ("caching", "bounded") and not any(each.shapes.trend.growth for each in own)
     return Outcome("stable", "after_steps") if was_level and ends_on_a_new_high(leader) else worst
 
 

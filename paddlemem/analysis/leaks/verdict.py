@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from paddlemem.analysis.findings import Needs, Verdict
 from paddlemem.analysis.leaks.account import Account
 from paddlemem.analysis.leaks.shapes import Shapes
-from paddlemem.core.leak_kinds.loaders import FINISHED_LOADER
 from paddlemem.core.leak_kinds.predictors import BUFFERS
 from paddlemem.core.thresholds import (
     ANY_LIMIT_AWAY_S,
@@ -88,8 +87,6 @@ def _rows_for_growth(shapes: Shapes, account: Account, growth: Growth, free_byte
     is_garbage = growth.grown_bytes < min(freed_bytes, account.garbage_bytes) and not any(
         row.holder and row.holder.category != "cycle" for row in account.suspects
     )
-    # With Paddle's default timeout, the first of these threads ends well within that time.
-    is_timing_out = lasted_s < START_UP_S and _is_all_in(FINISHED_LOADER.name, account)
     is_steady = shape == "rising" or account.steady_bytes >= NEGLIGIBLE_BYTES
     is_small_noise = shape == "noisy" and growth.grown_bytes < CLEAR_RATIO * RESIDENT_NOISE_BYTES
     until_lasting = _until_lasting(shapes, growth, account)
@@ -100,7 +97,6 @@ def _rows_for_growth(shapes: Shapes, account: Account, growth: Growth, free_byte
         (series.memory == "device" and not series.is_exact and is_first_pass, unsure, "pool", first_pass),
         (is_settling, "stable", "full" if account.bounded else "fragmentation", None),
         (is_garbage and not shapes.is_heap_level, "stable", "garbage", None),
-        (is_timing_out, "stable", "finished_loaders", None),
         (will_stop and account.to_come_bytes > (free_bytes or math.inf), unsure, "bound_too_large", None),
         (will_stop and bounded_kinds == {BUFFERS.name}, "stable", "buffers", None),
         (will_stop, "stable", "bounded" if bounded_bytes >= filling_bytes else "filling", None),
@@ -112,11 +108,6 @@ def _rows_for_growth(shapes: Shapes, account: Account, growth: Growth, free_byte
         (is_steady, "inconclusive", "watched_briefly" if segment.is_watched else "late", until_lasting),
         (True, "inconclusive", shape, _needs(shapes, shapes.trend.needs)),
     ]
-
-
-def _is_all_in(kind: str, account: Account) -> bool:
-    size_bytes = sum(row.amount.grown_bytes for row in account.suspects if row.holder and row.holder.category == kind)
-    return size_bytes > 0 and account.total.grown_bytes - size_bytes < NEGLIGIBLE_BYTES
 
 
 def _is_slow(shapes: Shapes, growth: Growth, free_bytes: int | None) -> bool:

@@ -373,9 +373,9 @@ class Holder(Record, tag="Holder"):
     bound: int | None  # in items
     is_emptied: bool  # by the loop that fills it
     store_sites: Annotated[tuple[StoreSite, ...], StoredAs("keepers")]
-    computed_names: tuple[
-        str, ...
-    ] = ()  # those of its path and classes that the code does not spell, as after `setattr`
+    # Those of its path and classes that the code does not spell, as after `setattr`.
+    computed_names: tuple[str, ...] = ()
+    lifetime_s: float | None = None  # after which each of its items ends by itself
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,6 @@ _WHY_STABLE = {
     "slow_growth": N_("Memory grows, but too slowly to reach the limit within two days."),
     "fragmentation": N_("Memory in use stays level. Only fragmentation grew, which usually settles."),
     "garbage": N_("Memory rises with objects that refer to each other, until the garbage collector frees them."),
-    "finished_loaders": N_("Finished DataLoader loops keep a batch each until their threads time out."),
     "filling": N_("Memory that was reserved up front is being filled."),
     "bounded": N_("Memory is rising while {holder} fills, and will stop at its bound."),
     "buffers": N_("Memory rose with the Predictor's buffers, which fit its largest input so far."),
