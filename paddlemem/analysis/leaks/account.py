@@ -241,6 +241,7 @@ def _fed_in_any_window(store_site: StoreSite, held: Held, shapes: Shapes, growth
         if held.holder.category == "value":  # each larger value replaces the last, so none survives for long
             found |= Counter({tuple(window.frames[i] for i in each.frames): each.peak_bytes for each in window.stacks})
         length = shapes.segment.x_at(window.end_s) - shapes.segment.x_at(window.start_s)
+        length = max(length, shapes.segment.by_step)  # within one step, any busy line has survivors
         least_bytes = SUSPECT_SHARE * held.share * growth.rate * length
         expected_bytes += growth.rate * length
         sizes.update({stack: size_bytes for stack, size_bytes in found.items() if size_bytes >= least_bytes})

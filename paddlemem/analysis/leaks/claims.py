@@ -93,6 +93,10 @@ def _link_lines(claims: Sequence[Claim], lines: Sequence[Line]) -> list[Line]:
 def _through_a_call(claim: Claim, lines: Sequence[Line]) -> Line | None:
     """For a value like a hook's argument: a line of its size, and best one that was seen to call the storing line."""
     like = [line for line in lines if claim.share / CLEAR_RATIO <= line[1] <= CLEAR_RATIO * claim.share]
+    # Short windows catch too few of a rare store's items. That will do where no other line has survivors.
+    large = [line for line in lines if line[1] >= SUSPECT_SHARE]
+    if not like and len(large) == 1 and MINOR_SHARE * claim.share <= large[0][1] <= claim.share:
+        like = large
     callers = {frame for stack, _ in claim.lines for frame in stack}
     callers.update(claim.store_site.callers if claim.store_site else ())
     calling = [line for line in like if user_frame(line[0]) in callers]

@@ -16,6 +16,7 @@ from paddlemem.core.thresholds import (
     END_SHARE,
     ERROR_SHARE,
     MIN_SNAPSHOTS,
+    MINOR_SHARE,
     NEGLIGIBLE_BYTES,
     PARTS,
     SMALLEST_HOLDER_RISE_BYTES,
@@ -177,7 +178,10 @@ def _series(shapes: Shapes, log: ProcessLog, number: int) -> HolderSeries | None
         holder = replace(holder, bound=None, is_emptied=False)
     in_place = [bytes_in(size, shapes.series.place) for size in sizes]
     count = next(filter(any, ([size.items for size in sizes], in_place, [size.unsized for size in sizes])), in_place)
-    if not holder.bound and _has_the_cycle(in_place, cycle := [shapes.above_floor(x) for x in xs]):
+    cycle = [shapes.above_floor(x) for x in xs]
+    if holder.category == "value" and _was_given_back(in_place, cycle):
+        return None
+    if not holder.bound and _has_the_cycle(in_place, cycle):
         count = in_place = [max(round(size - above), 0) for size, above in zip(in_place, cycle, strict=True)]
         # One snapshot alone may have come between two readings of the cycle.
         if min(count[-2:]) - min(count) < max(ERROR_SHARE * max(cycle), NEGLIGIBLE_BYTES):
@@ -205,6 +209,12 @@ def _has_the_cycle(sizes: Sequence[float], cycle: Sequence[float]) -> bool:
     apart = [size - above for size, above in zip(sizes, cycle, strict=True)]
     moved, moved_apart = (sum(abs(b - a) for a, b in itertools.pairwise(each)) for each in (cycle, apart))
     return moved > max(CLEAR_RATIO * moved_apart, NEGLIGIBLE_BYTES)
+
+
+def _was_given_back(sizes: Sequence[float], cycle: Sequence[float]) -> bool:
+    """Each time, memory then fell by all that it had gained. Ever larger inputs bring on heap snapshots that way."""
+    later = list(zip(sizes, cycle, strict=True))[len(sizes) // 2 :]
+    return all(0 < size - sizes[0] <= (1 + MINOR_SHARE) * above for size, above in later)
 
 
 def _graph_share(series: HolderSeries, shapes: Shapes, growth: Growth) -> float | None:

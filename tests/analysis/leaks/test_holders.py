@@ -304,3 +304,41 @@ def test_a_window_in_the_warm_up_gives_the_line_in_a_function_whose_result_is_st
     window = made_up_window(4, 40, {20: MIB, 50: MIB})
     run.windows.append(dataclasses.replace(window, stacks=(dataclasses.replace(window.stacks[0], frames=(0, 1)),)))
     assert [row.allocated_at.line for row in analyse(run).suspects] == [50]
+
+
+@pytest.mark.parametrize(("by_line", "named"), [({40: MIB // 3}, 40), ({40: MIB // 3, 50: MIB // 4}, None)])
+def test_a_line_with_few_survivors_is_the_holders_only_if_no_other_has_any(by_line, named):
+    run = add_holder(made_up_run(times(1)), "rejected", times(1))
+    run.windows.append(made_up_window(40, 100, by_line))
+    line = analyse(run).suspects[0].allocated_at
+    assert (line and line.line) == named
+
+
+def test_a_window_within_one_step_does_not_name_a_line_with_a_few_bytes():
+    run = add_holder(made_up_run(times(1)), "rejected", times(1))
+    window = made_up_window(40, 100, {20: 100})
+    run.windows.append(dataclasses.replace(window, start_s=25.0, end_s=25.1))
+    assert analyse(run).suspects[0].allocated_at is None
+
+
+@pytest.mark.parametrize("is_given_back", [True, False])
+def test_an_input_that_is_larger_at_each_heap_snapshot_is_a_holder_only_if_it_stays(is_given_back):
+    def resident(step):
+        image_bytes = step * MIB // 4 if step % 10 == 0 or not is_given_back else 0
+        return step * MIB + image_bytes + 60 * MIB * (step in (30, 50, 70))
+
+    run = add_holder(made_up_run(resident), "image", times(0.25), items=lambda _: 0, category="value")
+    assert ("image" in rates(run)) != is_given_back
+
+
+def test_a_stable_run_tells_of_a_bounded_holder_that_rises_in_another_memory():
+    run = made_up_run(lambda _: 0)
+    run.samples[:] = [dataclasses.replace(each, shm_bytes=round(each.at_s * MIB)) for each in run.samples]
+    add_holder(run, "threads", times(0.1), place="shm", bound=400)
+    assert (analyse(run).verdict, analyse(run).reason) == ("stable", "bounded")
+
+
+@pytest.mark.parametrize(("lifetime_s", "verdict"), [(5, "stable"), (3600, "leak")])
+def test_items_that_end_by_themselves_have_a_bound_unless_that_takes_long(lifetime_s, verdict):
+    run = add_holder(made_up_run(times(1), steps=60), "threads", times(1), lifetime_s=lifetime_s)
+    assert analyse(run).verdict == verdict
